@@ -1,0 +1,1 @@
+"""Sequences, topologies, the builder from torsions to coordinates, and the clash filter."""

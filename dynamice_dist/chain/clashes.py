@@ -1,0 +1,124 @@
+"""The Lennard-Jones filter.
+
+A pair's ff14SB energy falls steadily with distance wherever it is positive, so a limit on that energy is a
+least distance for each pair of atom types, and the filter computes no energies.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dynamice_dist.chain.builder import between, dot
+from dynamice_dist.chain.topology import Topology, residue_table
+from dynamice_dist.chain.zmatrix import PADDING, ZMatrix
+from dynamice_dist.kernels import inlined
+
+DEFAULT_THRESHOLD = 250.0  # kJ/mol per pair
+_SCALE_14 = 0.5
+# ff14SB gives hydroxyl hydrogens no size, so no pair may come within 0.6 of its summed Bondi radii either.
+_LEAST_RADIUS = {"H": 0.6 * 1.2, "C": 0.6 * 1.7, "N": 0.6 * 1.55, "O": 0.6 * 1.52, "S": 0.6 * 1.8}
+_ROUNDING = 0.002  # Å; a conformer still passes after a PDB file has rounded it
+_CA_STEP = np.float32(3.9)  # Å; no less than the distance between neighbouring CA atoms
+_WINDOW = PADDING  # columns; spans any two neighbouring residues, and so every pair within three bonds
+
+
+class ClashFilter(NamedTuple):
+    """Least squared distances (Å²) between the columns of a work array."""
+
+    near: np.ndarray  # (columns, _WINDOW) to each of the preceding columns; 0 for 1-2 and 1-3 pairs
+    far: np.ndarray  # (kinds, columns) from an atom of each kind
+    kind: np.ndarray  # (columns,)
+    alpha: np.ndarray  # (residues,) the column of CA
+    reach: np.ndarray  # (2,) Å: the largest least distance, and the most that an atom can lie from its CA
+
+
+def least_distance(sigma: np.ndarray, epsilon: np.ndarray, threshold: float) -> np.ndarray:
+    """The distance, in the unit of σ, at which 4ε((σ/r)¹² − (σ/r)⁶) equals `threshold`; 0 where ε is."""
+    return sigma * (2 * np.sqrt(epsilon) / (np.sqrt(epsilon) + np.sqrt(epsilon + threshold))) ** (1 / 6)
+
+
+def _bonds_apart(bonds: np.ndarray, size: int) -> np.ndarray:
+    """How many bonds lie between each column and those in its window, (size, _WINDOW); 4 stands for more."""
+    neighbours = np.tile(np.arange(size)[:, None], 4)
+    ends = np.concatenate([bonds, bonds[:, ::-1]])
+    ends = ends[np.argsort(ends[:, 0])]
+    neighbours[ends[:, 0], np.arange(len(ends)) - np.searchsorted(ends[:, 0], ends[:, 0])] = ends[:, 1]
+    apart = np.full((size, _WINDOW), 4, np.uint8)
+    second = neighbours[neighbours]
+    for count, reached in ((3, neighbours[second]), (2, second), (1, neighbours)):
+        back = np.arange(size)[:, None] - reached.reshape(size, -1)
+        column, which = np.nonzero(back > 0)
+        apart[column, _WINDOW - back[column, which]] = count
+    return apart
+
+
+def make_filter(topology: Topology, plan: ZMatrix, threshold: float = DEFAULT_THRESHOLD) -> ClashFilter:
+    """The filter that rejects a conformer if any one pair's energy is above `threshold`, in kJ/mol."""
+    table = residue_table()["lennard_jones"]
+    size = len(plan.base)
+    per_atom = [(*table[kind], _LEAST_RADIUS[name[0]]) for kind, name in zip(topology.kinds, topology.names, strict=True)]
+    kinds = {parameters: k for k, parameters in enumerate(dict.fromkeys(per_atom))}
+    kind = np.zeros(size, np.int64)
+    kind[plan.column] = [kinds[parameters] for parameters in per_atom]
+
+    sigma, epsilon, radius = np.array(list(kinds)).T
+    sigma, epsilon = np.add.outer(sigma, sigma) / 2, np.sqrt(np.outer(epsilon, epsilon))
+    by_bonds = np.zeros((5, *sigma.shape), np.float32)
+    for count, scale in ((3, _SCALE_14), (4, 1.0)):
+        least = np.maximum(least_distance(sigma, scale * epsilon, threshold), np.add.outer(radius, radius))
+        by_bonds[count] = (least + _ROUNDING) ** 2
+
+    others = np.arange(size)[:, None] + np.arange(-_WINDOW, 0)
+    near = by_bonds[_bonds_apart(plan.column[topology.bonds()], size), kind[:, None], kind[others]]
+    near[others < PADDING] = 0
+    alpha = plan.column[[atoms["CA"] for atoms in topology.residues]]
+    # 8.5 Å is beyond the last hydrogen of a stretched arginine.
+    reach = np.array([np.sqrt(by_bonds.max()), 8.5], np.float32)
+    return ClashFilter(near, by_bonds[4][:, kind], kind, alpha, reach)
+
+
+@inlined
+def _overlaps(work: np.ndarray, atom: int, first: int, count: int, least2: np.ndarray) -> bool:
+    """Whether `atom` is nearer than `least2` allows to any of `count` columns from `first`."""
+    x, y, z = work[0, atom], work[1, atom], work[2, atom]
+    xs, ys, zs = work[0, first:], work[1, first:], work[2, first:]
+    hits = np.int32(0)
+    for k in range(count):
+        dx, dy, dz = xs[k] - x, ys[k] - y, zs[k] - z
+        hits = np.int32(hits | (dx * dx + dy * dy + dz * dz < least2[k]))
+    return bool(hits)
+
+
+@inlined
+def clashes(plan: ZMatrix, limits: ClashFilter, stage: int, work: np.ndarray, radii: np.ndarray) -> bool:
+    """Whether the stage just placed clashes with itself or with any before it.
+
+    `radii` (residues,) holds each residue's bounding radius about CA in Å, and is kept up to date here.
+    """
+    residue = stage // 2
+    first, end, alpha = plan.stages[stage], plan.stages[stage + 1], limits.alpha[residue]
+    for atom in range(first, end):
+        if _overlaps(work, atom, atom - _WINDOW, _WINDOW, limits.near[atom]):
+            return True
+
+    radius2 = np.float32(0)
+    for atom in range(plan.stages[2 * residue], end):
+        arm = between(work, alpha, atom)
+        radius2 = max(radius2, dot(arm, arm))
+    radii[residue] = np.sqrt(radius2)
+
+    other = residue - 2 if first < end else -1
+    while other >= 0:
+        line = between(work, alpha, limits.alpha[other])
+        gap = np.sqrt(dot(line, line)) - radii[residue] - limits.reach[0]
+        start, stop = plan.stages[2 * other], plan.stages[2 * other + 2]
+        if gap < radii[other]:
+            touch2 = (radii[other] + limits.reach[0]) ** 2
+            for atom in range(max(first, start + _WINDOW + 1), end):
+                line = between(work, atom, limits.alpha[other])
+                least2 = limits.far[limits.kind[atom], start:]
+                if dot(line, line) < touch2 and _overlaps(work, atom, start, stop - start, least2):
+                    return True
+        # The chain cannot come back faster than a CA step per residue.
+        other -= 1 + max(0, int((gap - limits.reach[1]) / _CA_STEP))
+    return False

@@ -1,0 +1,1 @@
+"""Training: the prior on crystal structures, and the fit to solution data."""

@@ -1,0 +1,1 @@
+"""The GRNN: its presets, its weights, the torch network that trains and the tables that samplers run."""

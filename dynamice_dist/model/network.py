@@ -1,0 +1,107 @@
+"""The GRNN in torch: the probabilities of given conformers, for training. `stepper` draws from it."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import embedding, one_hot
+
+from dynamice_dist.chain.sequence import LETTERS
+from dynamice_dist.chain.torsions import ABSENT, CLASS, OMEGA, PSI, SLOTS, allowed_bins
+from dynamice_dist.model.weights import FORBIDDEN, Shape, Weights, embedding_rows, input_basis, output_basis
+
+
+class GRNN(nn.Module):
+    """Two levels of recurrence: one along the residues, and one along the torsions within each.
+
+    The residue level reads the triplet and the last residue's tokens, and gives the class, then ω and φ for
+    that class. The torsion level reads the last torsion, and gives ψ, χ1, χ2 and so on.
+    """
+
+    inputs: Tensor
+    outputs: Tensor
+    forbidden: Tensor
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.shape = shape
+        forbidden = np.where(allowed_bins(), 0, FORBIDDEN).astype(np.float32)
+        for name, array in {"inputs": input_basis(shape), "outputs": output_basis(shape), "forbidden": forbidden}.items():
+            self.register_buffer(name, torch.from_numpy(array), persistent=False)
+        features, outputs = self.inputs.shape[1], len(self.outputs)
+
+        self.embedding = nn.Embedding(20**3 if shape.whole_triplets else 20 * 3, shape.embedding)
+        nn.init.normal_(self.embedding.weight, std=0.3)
+        self.mlp_in = nn.Linear(shape.embedding + shape.classes + shape.feedback * features, shape.mlp_hidden)
+        self.mlp_out = nn.Linear(shape.mlp_hidden, shape.mlp_out)
+        self.residue_lstm = nn.LSTM(
+            shape.mlp_out, shape.residue_width, shape.residue_layers, batch_first=True, dropout=shape.dropout
+        )
+        self.class_head = nn.Linear(shape.residue_width, shape.classes)
+        self.backbone_head = nn.Linear(shape.residue_width, shape.classes * 2 * outputs, bias=False)
+
+        context = shape.residue_width if shape.torsions_see_memory else shape.mlp_out
+        self.torsion_context = nn.Linear(context + shape.embedding + shape.classes, 4 * shape.torsion_width)
+        self.torsion_input = nn.Linear(features + SLOTS - PSI, 4 * shape.torsion_width, bias=False)
+        self.torsion_memory = nn.Linear(shape.torsion_width, 4 * shape.torsion_width, bias=False)
+        self.torsion_head = nn.Linear(shape.torsion_width, outputs, bias=False)
+        self.head_bias = nn.Parameter(torch.zeros(len(LETTERS), SLOTS - OMEGA, outputs))
+
+    @classmethod
+    def from_weights(cls, weights: Weights) -> "GRNN":
+        network = cls(weights.shape)
+        network.load_state_dict({name: torch.tensor(array) for name, array in weights.arrays.items()})
+        return network.eval()
+
+    def weights(self, about: str = "") -> Weights:
+        return Weights(self.shape, {name: t.cpu().numpy().copy() for name, t in self.state_dict().items()}, about)
+
+    def forward(self, types: np.ndarray, tokens: Tensor, slots: int = SLOTS) -> list[Tensor]:
+        """The logits of each token, given those before it.
+
+        Args:
+            types: Residue triplets, (chains or 1, residues, 3).
+            tokens: int64 (chains, residues, 9).
+            slots: How many of a residue's tokens to give logits for, PSI + 1 at least.
+
+        Returns:
+            Per slot, (chains, residues, classes) for the class and (chains, residues, BINS) for a torsion.
+        """
+        shape, device = self.shape, tokens.device
+        chains, length = tokens.shape[:2]
+        own = torch.as_tensor(types[..., 1], device=device)
+        triplet = self.embedding(torch.as_tensor(embedding_rows(shape, types), device=device)).sum(-2)
+        triplet = triplet.expand(chains, -1, -1)
+        classes = one_hot(tokens[..., CLASS], shape.classes).to(triplet.dtype)
+
+        fed_back = embedding(tokens[..., OMEGA : OMEGA + shape.feedback], self.inputs).flatten(2)
+        last = nn.functional.pad(torch.cat([classes, fed_back], -1)[:, :-1], (0, 0, 1, 0))
+        mixed = self.mlp_out(self.mlp_in(torch.cat([triplet, last], -1)).relu()).relu()
+        memory = self.residue_lstm(mixed)[0]
+        by_class = self.backbone_head(memory).view(chains, length, shape.classes, 2, -1)
+        heads = list((by_class * classes[..., None, None]).sum(2).unbind(2))
+
+        context = memory if shape.torsions_see_memory else mixed
+        context = self.torsion_context(torch.cat([context, triplet, classes], -1))
+        by_token, by_slot = self.torsion_input.weight.T.split([self.inputs.shape[1], SLOTS - PSI])
+        by_token = self.inputs @ by_token
+        hidden = cell = context.new_zeros(chains, length, shape.torsion_width)
+        for slot in range(PSI, slots):
+            gates = context + by_slot[slot - PSI] + embedding(tokens[..., slot - 1], by_token)
+            enter, keep, new, show = (gates + self.torsion_memory(hidden) if slot > PSI else gates).chunk(4, -1)
+            cell = keep.sigmoid() * cell + enter.sigmoid() * new.tanh()
+            hidden = show.sigmoid() * cell.tanh()
+            heads.append(self.torsion_head(hidden))
+
+        logits = [self.class_head(memory)]
+        for slot, head in enumerate(heads, OMEGA):
+            bias = embedding(own, self.head_bias[:, slot - OMEGA])
+            logits.append(((head + bias) @ self.outputs).add_(self.forbidden[own, slot]))
+        return logits
+
+    def log_probabilities(self, types: np.ndarray, tokens: Tensor) -> Tensor:
+        """Each token's log-probability, (chains, residues, 9); 0 where it is ABSENT. Arguments as `forward`."""
+        columns = [
+            -nn.functional.cross_entropy(logits.flatten(0, 1), token.flatten(), ignore_index=ABSENT, reduction="none")
+            for logits, token in zip(self(types, tokens), tokens.unbind(-1), strict=True)
+        ]
+        return torch.stack(columns, -1).view(tokens.shape)

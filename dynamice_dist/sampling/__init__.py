@@ -1,0 +1,1 @@
+"""Drawing clash-free conformers from a policy."""
