@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 HISTIDINE_PKA = 6.5
 _ALIASES = {"HN": "H", "CO": "C", "C'": "C", "OT1": "O", "OT2": "OXT", "OC1": "O", "OC2": "OXT"}
+_MASSES = {"H": 1.008, "C": 12.011, "N": 14.007, "O": 15.999, "S": 32.06}
 _BACKBONE = ("N", "CA", "C", "O")
 
 
@@ -64,6 +65,11 @@ class Topology:
     @property
     def n_atoms(self) -> int:
         return len(self.names)
+
+    @property
+    def masses(self) -> np.ndarray:
+        """In Da, shape (atoms,)."""
+        return np.array([_MASSES[name[0]] for name in self.names])
 
     def template(self, index: int) -> dict[str, Any]:
         """The residue table's entry for the residue at `index`, from 0."""

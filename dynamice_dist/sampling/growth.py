@@ -13,7 +13,7 @@ from dynamice_dist.sampling.randomness import uniform
 
 SIDE_CHAIN_TRIES = 3  # per backbone
 RESIDUE_TRIES = 4  # before stepping back
-MAX_SETBACKS = 2000  # at one residue, before giving up
+MAX_SETBACKS = 2000  # without getting any further, before giving up
 
 
 @inlined
@@ -50,11 +50,13 @@ def grow(
     """
     length = len(net.slots)
     radii = np.zeros(length, np.float32)
+    failures = np.zeros(length, np.int64)  # at each residue since it was last passed
     for chain in range(len(tokens)):
         residue = furthest = setbacks = 0
         while residue < length:
             enter_residue(net, state, tokens[chain], residue)
             if _grow_residue(net, state, plan, limits, residue, tokens[chain, residue], work, radii, streams[chain]):
+                failures[residue] = 0
                 residue += 1
                 if residue > furthest:
                     furthest, setbacks = residue, 0
@@ -62,7 +64,7 @@ def grow(
                 setbacks += 1
                 if setbacks > MAX_SETBACKS:
                     return furthest
-                # Further each time, but within reach of the trouble, so that long chains cost no more.
-                residue = max(0, min(residue - 1, furthest - 1 - (setbacks - 1) % 40))
+                failures[residue] += 1
+                residue = max(0, residue - failures[residue])
         copy_out(plan, work, xyz[chain])
     return -1

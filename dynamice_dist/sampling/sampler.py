@@ -1,12 +1,12 @@
 """The sampler: a policy in, clash-free conformers out."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from dynamice_dist.chain.builder import work_array
 from dynamice_dist.chain.clashes import DEFAULT_THRESHOLD, ClashFilter, make_filter
+from dynamice_dist.chain.conformers import Conformers
 from dynamice_dist.chain.topology import Topology
 from dynamice_dist.chain.torsions import ABSENT, SLOTS
 from dynamice_dist.chain.zmatrix import ZMatrix, make_zmatrix
@@ -16,8 +16,6 @@ from dynamice_dist.model.stepper import Tables, fold, new_state, with_policy
 from dynamice_dist.model.weights import Policy, Weights
 from dynamice_dist.sampling.growth import grow
 from dynamice_dist.sampling.randomness import streams
-
-_CHUNK_ATOMS = 250_000  # 3 MB of coordinates, and about 50 ms of work
 
 
 @dataclass(frozen=True)
@@ -33,16 +31,6 @@ class Chain:
         """`threshold` is the most Lennard-Jones energy that one pair of atoms may have, in kJ/mol."""
         plan = make_zmatrix(topology)
         return cls(plan, make_filter(topology, plan, threshold), fold(prior, topology.sequence))
-
-    def chunks(self, count: int) -> list[range]:
-        """Conformers 0 to `count` in pieces of a handy size."""
-        size = max(16, min(250, _CHUNK_ATOMS // len(self.plan.column)))
-        return [range(start, min(start + size, count)) for start in range(0, count, size)]
-
-
-class Conformers(NamedTuple):
-    tokens: np.ndarray  # (conformers, residues, 9)
-    xyz: np.ndarray  # (conformers, atoms, 3) Å
 
 
 class Sampler:

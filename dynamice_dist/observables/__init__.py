@@ -1,0 +1,11 @@
+"""The data types. Each public module here defines one, and is found without being listed anywhere."""
+
+import importlib
+import pkgutil
+
+from dynamice_dist.observables._base import DATA_TYPES, Entry, Observable
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")
+
+__all__ = ["DATA_TYPES", "Entry", "Observable"]

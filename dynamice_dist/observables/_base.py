@@ -1,0 +1,126 @@
+"""What every data type gives to fitting and scoring."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, PositiveFloat
+
+from dynamice_dist.chain.topology import Topology
+from dynamice_dist.errors import InputError
+from dynamice_dist.formats.tables import Layout, Row, read_table
+
+DATA_TYPES: dict[str, type["Observable"]] = {}
+
+RESIDUE_HEADINGS = {
+    "residue": "res resnum resid resi resno resnr residue_number residue_no residue_id number position pos seq_id",
+    "residue_name": "resname resn aa amino_acid residue_type",
+}
+PAIR_HEADINGS = {
+    column: headings.replace("#", k)
+    for k in "12"
+    for column, headings in {
+        f"res{k}": "residue# resid# resnum# resi#",
+        f"res{k}_name": "resname# residue#_name aa#",
+    }.items()
+}
+ERROR_HEADINGS = {"error": "err errors sigma sd std stdev stddev uncertainty"}
+
+
+class Entry(BaseModel):
+    """One item of a config's `data`. A data type adds its own keys in a subclass."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    type: str
+    file: Path | None = None
+    use: Literal["fit", "validate"] = "fit"
+    offset: int = 0  # added to the file's residue numbers
+    columns: tuple[str, ...] | None = None
+    missing: float | Literal["none"] | None = None  # the value that stands for "not measured"
+    error: PositiveFloat | None = None  # for the rows that give none
+
+
+class Observable(ABC):
+    """One set of measurements, bound to a chain's atoms.
+
+    Conformers contribute *moments*, which average linearly; the value predicted for an ensemble is a function
+    of their mean. A subclass's constructor sets the arrays below, each with one row per datum.
+
+    Attributes:
+        measured: The values, in `unit`.
+        errors: The experimental σ.
+        spans: The first and last residue whose torsions a datum depends on, from 0, shape (data, 2).
+        atoms: Every atom that `moments` reads, in any shape.
+        notes: What the user should know about how the file was read.
+    """
+
+    type: ClassVar[str]
+    unit: ClassVar[str]
+    settings: ClassVar[Any] = Entry
+    default_error: ClassVar[float]
+    model_error: ClassVar[float]  # of the back-calculation
+    zero_is_missing: ClassVar[bool] = True
+
+    measured: np.ndarray
+    errors: np.ndarray
+    spans: np.ndarray
+    atoms: np.ndarray
+
+    def __init_subclass__(cls) -> None:
+        if "type" in vars(cls):
+            DATA_TYPES[cls.type] = cls
+
+    def __init__(self, entry: Entry, topology: Topology, where: str) -> None:
+        """Read the data that `entry` names. `where` is its place in the config, for messages."""
+        self.entry = entry
+        self.where = where
+        self.notes: list[str] = []
+
+    @abstractmethod
+    def moments(self, xyz: np.ndarray) -> np.ndarray:
+        """From coordinates (conformers, atoms, 3) in Å, float64 of shape (conformers, data, k)."""
+
+    @staticmethod
+    def predict(mean: np.ndarray) -> np.ndarray:
+        """From mean moments (..., data, k), the predicted values (..., data)."""
+        return mean[..., 0]
+
+    def excess(self, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How far each prediction (..., data) is from what the datum allows, and the σ to judge that by."""
+        return predicted - self.measured, self.errors
+
+    def xeisd_variances(self, mean: np.ndarray) -> tuple[np.ndarray | float, np.ndarray | float]:
+        """For X-EISD: the variance that the model's nuisance parameters add to each prediction, and the sum
+        of ln(√(2π) s) over their prior widths s."""
+        return self.model_error**2, np.log(np.sqrt(2 * np.pi) * self.model_error)
+
+    def _read(self, layout: Layout, value_columns: Sequence[str] = ("value",)) -> list[Row]:
+        """The rows of the entry's file that hold a measurement."""
+        if self.entry.file is None:
+            raise InputError(f"{self.where}: data of type {self.type} need a `file`")
+        rows = read_table(self.entry.file, layout, self.entry.columns)
+        missing = 0 if self.entry.missing is None and self.zero_is_missing else self.entry.missing
+        valued = [row for row in rows if any(row.number(c) != missing for c in value_columns if c in row.cells)]
+        if not valued:
+            raise InputError(f"{self.entry.file}: no row holds a measured value")
+        if len(valued) < len(rows):
+            blank = "blank" if missing in (None, "none") else f"blank or {missing:g}"
+            self.notes.append(f"{len(rows) - len(valued)} of {len(rows)} rows are {blank}, and count as not measured")
+        return valued
+
+    def _errors(self, rows: Sequence[Row], given: Sequence[float] | None = None) -> np.ndarray:
+        """Each row's error, from `given` or its error column, with the default where that is absent or zero."""
+        errors = np.array([row.number("error", 0.0) for row in rows] if given is None else given)
+        for row, error in zip(rows, errors, strict=True):
+            if error < 0:
+                raise row.error(f"the error is negative ({error:g})")
+        default = self.entry.error or self.default_error
+        if count := int(np.sum(errors == 0)):
+            source = "the config's" if self.entry.error else "the default of"
+            self.notes.append(
+                f"{count} of {len(rows)} errors are missing or zero, and take {source} {default:g} {self.unit}".strip()
+            )
+        return np.where(errors == 0, default, errors)

@@ -1,0 +1,40 @@
+"""PRE distances from a spin label, for which one atom of the chain stands in."""
+
+from dynamice_dist.chain.topology import Topology
+from dynamice_dist.errors import InputError
+from dynamice_dist.formats.tables import Layout, Row
+from dynamice_dist.observables._base import RESIDUE_HEADINGS, Entry
+from dynamice_dist.observables._distances import PAIR_LAYOUT, VALUE_COLUMNS, VALUE_HEADINGS, Distances
+
+_ONE_LABEL = Layout(
+    RESIDUE_HEADINGS | {"atom": "atom_name"} | VALUE_HEADINGS,
+    required=["residue"],
+    bare=[["residue", "value"], ["residue", "value", "error"]],
+)
+_AS_SECOND = {"residue": "res2", "residue_name": "res2_name", "atom": "atom2"}
+
+
+class PreEntry(Entry):
+    label: int | None = None  # the labelled residue, as the file counts, for a table of residues and distances
+    label_atom: str | None = None  # CB, or CA at a glycine
+
+
+class Pres(Distances):
+    type = "pre"
+    settings = PreEntry
+    default_error = 5.0
+
+    def __init__(self, entry: PreEntry, topology: Topology, where: str) -> None:
+        super().__init__(entry, topology, where)
+        if entry.label is None:
+            if entry.label_atom:
+                raise InputError(f"{where}: `label_atom` needs `label`")
+            self._bind(self._read(PAIR_LAYOUT, VALUE_COLUMNS), topology)
+            return
+        index = entry.label + entry.offset - 1
+        if not 0 <= index < len(topology.sequence):
+            raise InputError(f"{where}: label {entry.label} is outside the chain of {len(topology.sequence)} residues; is an `offset:` needed?")
+        atom = entry.label_atom or ("CA" if topology.sequence[index] == "G" else "CB")
+        ends = {"res1": str(entry.label), "atom1": atom, "atom2": "H"}
+        rows = self._read(_ONE_LABEL, VALUE_COLUMNS)
+        self._bind([Row(r.where, ends | {_AS_SECOND.get(c, c): cell for c, cell in r.cells.items()}) for r in rows], topology)

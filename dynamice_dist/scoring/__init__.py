@@ -1,0 +1,1 @@
+"""Ensembles against data: X-EISD scores, and what each conformer costs a fit."""
