@@ -35,7 +35,10 @@ def related_clusters(table: pd.DataFrame, proteins: Path) -> set[int]:
     """The clusters with a chain that resembles any of the test proteins."""
     tests = [str(SeqIO.read(path, "fasta").seq) for path in sorted(proteins.glob("*/sequence.fasta"))]
     aligner = PairwiseAligner(
-        mode="local", substitution_matrix=substitution_matrices.load("BLOSUM62"), open_gap_score=-12, extend_gap_score=-1
+        mode="local",
+        substitution_matrix=substitution_matrices.load("BLOSUM62"),
+        open_gap_score=-12,
+        extend_gap_score=-1,
     )
     chains = table.groupby("chain").agg(sequence=("aa", "".join), cluster=("cluster", "first"))
     return {c for s, c in chains.to_numpy() if any(aligner.score(s, test) >= RELATED_SCORE for test in tests)}
@@ -44,7 +47,9 @@ def related_clusters(table: pd.DataFrame, proteins: Path) -> set[int]:
 def stretches(table: pd.DataFrame) -> list[tuple[str, np.ndarray]]:
     """Each unbroken segment's sequence and tokens, without the two end residues, which lack φ or ψ."""
     tokens = np.zeros((len(table), SLOTS), np.uint8)
-    tokens[:, CLASS] = table["dssp"].map(lambda code: CLASSES.index({"H": "H", "G": "H", "I": "H", "E": "E"}.get(code, "L")))
+    tokens[:, CLASS] = table["dssp"].map(
+        lambda code: CLASSES.index({"H": "H", "G": "H", "I": "H", "E": "E"}.get(code, "L"))
+    )
     tokens[:, 1:] = to_bins(table[list(TORSIONS)].to_numpy())
     letters = table["aa"].to_numpy()
     tokens[np.arange(SLOTS) >= CHI1 + CHI_COUNTS[residue_types("".join(letters))][:, None]] = ABSENT
@@ -76,12 +81,18 @@ def calibrate_classes(weights: Weights, sequences: list[str]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="folder with pdb/pdb_torsions.parquet and proteins/*/sequence.fasta")
+    parser.add_argument(
+        "data", type=Path, help="folder with pdb/pdb_torsions.parquet and proteins/*/sequence.fasta"
+    )
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--preset", choices=PRESETS, default="default")
-    parser.add_argument("--shape", type=json.loads, default={}, help='sizes to change, as {"residue_width": 64}')
+    parser.add_argument(
+        "--shape", type=json.loads, default={}, help='sizes to change, as {"residue_width": 64}'
+    )
     parser.add_argument("--epochs", type=int, default=60)
-    parser.add_argument("--rate", type=float, default=6e-3, help="peak learning rate; 2e-3 suits the paper preset")
+    parser.add_argument(
+        "--rate", type=float, default=6e-3, help="peak learning rate; 2e-3 suits the paper preset"
+    )
     args = parser.parse_args()
 
     table = pd.read_parquet(args.data / "pdb/pdb_torsions.parquet")

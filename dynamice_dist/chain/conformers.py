@@ -27,8 +27,12 @@ def _radii(xyz: np.ndarray, masses: np.ndarray) -> np.ndarray:
         x = y = z = squared = total = 0.0
         for atom in range(len(masses)):
             mass = masses[atom]
-            if mass > 0:
-                a, b, c = np.float64(xyz[n, atom, 0]), np.float64(xyz[n, atom, 1]), np.float64(xyz[n, atom, 2])
+            if not np.isnan(xyz[n, atom, 0]):
+                a, b, c = (
+                    np.float64(xyz[n, atom, 0]),
+                    np.float64(xyz[n, atom, 1]),
+                    np.float64(xyz[n, atom, 2]),
+                )
                 x, y, z, total = x + mass * a, y + mass * b, z + mass * c, total + mass
                 squared += mass * (a * a + b * b + c * c)
         radii[n] = np.sqrt(squared / total - (x * x + y * y + z * z) / total**2)
@@ -36,5 +40,5 @@ def _radii(xyz: np.ndarray, masses: np.ndarray) -> np.ndarray:
 
 
 def radius_of_gyration(xyz: np.ndarray, masses: np.ndarray) -> np.ndarray:
-    """Mass-weighted Rg in Å of each conformer in `xyz` (conformers, atoms, 3). Atoms of mass 0 may be NaN."""
+    """Mass-weighted Rg in Å of each conformer in `xyz` (conformers, atoms, 3). NaN atoms are left out."""
     return _radii(read_only(xyz), read_only(masses))

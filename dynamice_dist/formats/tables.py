@@ -30,7 +30,11 @@ class Layout:
     def column(self, heading: str) -> str | None:
         """The column that a heading names, whatever its case, punctuation and unit."""
         key = _plain(heading)
-        names = {_plain(name): column for column, others in self.headings.items() for name in (column, *others.split())}
+        names = {
+            _plain(name): column
+            for column, others in self.headings.items()
+            for name in (column, *others.split())
+        }
         return names.get(key) or names.get(re.sub("(hz|angstroms?)$", "", key))
 
 
@@ -91,7 +95,12 @@ def _split(line: str, delimiter: str | None) -> list[str]:
     line = re.sub(r"\s[#!](?!N/A).*", "", line)
     if delimiter is None:
         return [cell.strip('"') for cell in _UNIT.sub("", line).split()]
-    cells = [cell.strip() for cell in next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True), [])]
+    cells = [
+        cell.strip()
+        for cell in next(
+            csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True), []
+        )
+    ]
     while cells and not cells[-1]:
         cells.pop()
     return cells
@@ -102,7 +111,9 @@ def _looks_like_data(cells: Sequence[str]) -> bool:
     filled = [cell for cell in cells if cell]
     residues = [match for cell in filled[:2] if (match := _RESIDUE.fullmatch(cell))]
     values = [cell for cell in filled[1:] if re.match(r"[-+<>~.]?\d", cell)]
-    return bool(filled) and (filled[0].isdigit() or bool(residues and values) or len(values) > len(filled) / 2)
+    return bool(filled) and (
+        filled[0].isdigit() or bool(residues and values) or len(values) > len(filled) / 2
+    )
 
 
 def _named_columns(headings: Sequence[str], layout: Layout, where: str) -> list[str | None]:
@@ -121,7 +132,9 @@ def _named_columns(headings: Sequence[str], layout: Layout, where: str) -> list[
 
 def read_table(path: Path, layout: Layout, columns: Sequence[str] | None = None) -> list[Row]:
     """The rows of a table. `columns` names its columns in order, in place of any headings."""
-    numbered = [(n, line) for n, line in enumerate(read_text(path).split("\n"), 1) if line.strip(" \t,;\xa0\x1a")]
+    numbered = [
+        (n, line) for n, line in enumerate(read_text(path).split("\n"), 1) if line.strip(" \t,;\xa0\x1a")
+    ]
     if len(numbered) > MAX_ROWS + 100:
         raise InputError(f"{path}: more than the limit of {MAX_ROWS:,} rows")
     comments = {n for n, line in numbered if line.lstrip(' \t"').startswith(("#", "!", "%", "//"))}
@@ -145,7 +158,9 @@ def read_table(path: Path, layout: Layout, columns: Sequence[str] | None = None)
     heading = (understood or suspect or [0])[-1]
     for n, line in numbered:
         if 0 < heading <= n < first and (unit := _OTHER_UNIT.search(line)):
-            raise InputError(f"{path}, line {n}: the unit is {unit[0]}; give lengths in Å and efficiencies from 0 to 1")
+            raise InputError(
+                f"{path}, line {n}: the unit is {unit[0]}; give lengths in Å and efficiencies from 0 to 1"
+            )
 
     names: Sequence[str | None]
     if columns:
@@ -168,6 +183,10 @@ def read_table(path: Path, layout: Layout, columns: Sequence[str] | None = None)
             continue
         if len(cells) > len(names):
             raise InputError(f"{path}, line {n}: {len(cells)} cells, but the table has {len(names)} columns")
-        named = {name: cell for name, cell in zip(names, cells, strict=False) if name and cell.lower() not in _BLANK}
+        named = {
+            name: cell
+            for name, cell in zip(names, cells, strict=False)
+            if name and cell.lower() not in _BLANK
+        }
         rows.append(Row(f"{path}, line {n}", named))
     return rows

@@ -10,10 +10,13 @@ from dynamice_dist.model.weights import Policy, offset_basis, triplets
 from dynamice_dist.scoring.scorer import Batch
 
 _MOMENTUM, _VARIANCE_DECAY = 0.7, 0.95  # Adam's; short memories, since a fit takes about 100 steps
+_LEAST_SCALE = 0.01  # keeps Adam from magnifying the faint noise at residues without data
 _RESIDUES_AT_ONCE = {"cpu": 4096, "cuda": 2**19}  # on a CPU, what stays in its cache
 
 
-def _tilt(logits: torch.Tensor, offsets: torch.Tensor, tokens: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+def _tilt(
+    logits: torch.Tensor, offsets: torch.Tensor, tokens: torch.Tensor
+) -> tuple[torch.Tensor, torch.Tensor]:
     """What `offsets` (residues, choices) do to the prior's `logits` (chains, residues, choices).
 
     Returns the change in the log-probability of `tokens` (chains, residues), and the Kullback-Leibler
@@ -22,7 +25,9 @@ def _tilt(logits: torch.Tensor, offsets: torch.Tensor, tokens: torch.Tensor) -> 
     """
     offsets = offsets - offsets.detach().amax(-1, keepdim=True)
     factors = offsets.exp()
-    norm, mean = (logits.softmax(-1).transpose(0, 1) @ torch.stack([factors, factors * offsets], -1)).permute(2, 1, 0)
+    norm, mean = (logits.softmax(-1).transpose(0, 1) @ torch.stack([factors, factors * offsets], -1)).permute(
+        2, 1, 0
+    )
     drawn = tokens != ABSENT
     chosen = offsets.gather(1, (tokens * drawn).T).T
     return (chosen - norm.log()) * drawn, (mean / norm - norm.log()) * drawn
@@ -49,22 +54,28 @@ class Learner:
             with torch.no_grad():
                 logits = network(types, tokens, slots=OMEGA + torsions.shape[1])
             offsets = [classes, *(torsions @ basis).unbind(1)]
-            tilts = [_tilt(logits[slot], offsets[slot], tokens[..., slot]) for slot in range(CLASS, len(offsets))]
+            tilts = [
+                _tilt(logits[slot], offsets[slot], tokens[..., slot]) for slot in range(CLASS, len(offsets))
+            ]
             log_ratio, kl = (torch.stack(parts).sum(0) for parts in zip(*tilts, strict=True))
             ((credit * log_ratio + problem.prior_weight * kl).sum() / len(batch.tokens)).backward()
             divergence += kl.sum().item() / len(batch.tokens)
         assert classes.grad is not None and torsions.grad is not None
         return Policy(classes.grad.cpu().numpy(), torsions.grad.cpu().numpy()), divergence
 
-    def step(self, problem: Problem, state: LearnerState, batch: Batch, rate: float) -> tuple[LearnerState, float]:
+    def step(
+        self, problem: Problem, state: LearnerState, batch: Batch, rate: float
+    ) -> tuple[LearnerState, float]:
         """One Adam step from a `batch` that `state.current` drew. Also returns that policy's KL in nats."""
         gradient, divergence = self.gradient(problem, state.current, batch)
         steps = state.steps + 1
         updates = []
-        for value, slope, mean, square in zip(state.upcoming, gradient, state.mean, state.square, strict=True):
+        for value, slope, mean, square in zip(
+            state.upcoming, gradient, state.mean, state.square, strict=True
+        ):
             mean = _MOMENTUM * mean + (1 - _MOMENTUM) * slope
             square = _VARIANCE_DECAY * square + (1 - _VARIANCE_DECAY) * slope**2
-            scale = np.sqrt(square / (1 - _VARIANCE_DECAY**steps)) + problem.epsilon
+            scale = np.sqrt(square / (1 - _VARIANCE_DECAY**steps)) + _LEAST_SCALE
             updates.append((value - rate * mean / (1 - _MOMENTUM**steps) / scale, mean, square))
         newest, means, squares = (Policy(*parts) for parts in zip(*updates, strict=True))
         return LearnerState(steps, state.upcoming, newest, means, squares), divergence

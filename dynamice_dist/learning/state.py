@@ -17,7 +17,6 @@ class Problem:
     sequence: str
     prior: Weights
     prior_weight: float  # loss per nat of divergence from the prior
-    epsilon: float = 0.01
 
 
 class LearnerState(NamedTuple):

@@ -39,11 +39,14 @@ def _affine_block(typing_context: Any, out: Any, bias: Any, x: Any, block: Any) 
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         out, bias, x, block = (
-            context.make_array(kind)(context, builder, value) for kind, value in zip(signature.args, values, strict=True)
+            context.make_array(kind)(context, builder, value)
+            for kind, value in zip(signature.args, values, strict=True)
         )
         vector = ir.VectorType(ir.FloatType(), BLOCK)
         zeros = ir.Constant(ir.VectorType(ir.IntType(32), BLOCK), None)
-        total = cgutils.alloca_once_value(builder, builder.load(builder.bitcast(bias.data, vector.as_pointer()), align=4))
+        total = cgutils.alloca_once_value(
+            builder, builder.load(builder.bitcast(bias.data, vector.as_pointer()), align=4)
+        )
         rows = builder.bitcast(block.data, vector.as_pointer())
         with cgutils.for_range(builder, builder.extract_value(block.shape, 0)) as loop:
             scalar = builder.load(builder.gep(x.data, [loop.index]))

@@ -103,12 +103,16 @@ class Observable(ABC):
             raise InputError(f"{self.where}: data of type {self.type} need a `file`")
         rows = read_table(self.entry.file, layout, self.entry.columns)
         missing = 0 if self.entry.missing is None and self.zero_is_missing else self.entry.missing
-        valued = [row for row in rows if any(row.number(c) != missing for c in value_columns if c in row.cells)]
+        valued = [
+            row for row in rows if any(row.number(c) != missing for c in value_columns if c in row.cells)
+        ]
         if not valued:
             raise InputError(f"{self.entry.file}: no row holds a measured value")
         if len(valued) < len(rows):
             blank = "blank" if missing in (None, "none") else f"blank or {missing:g}"
-            self.notes.append(f"{len(rows) - len(valued)} of {len(rows)} rows are {blank}, and count as not measured")
+            self.notes.append(
+                f"{len(rows) - len(valued)} of {len(rows)} rows are {blank}, and count as not measured"
+            )
         return valued
 
     def _errors(self, rows: Sequence[Row], given: Sequence[float] | None = None) -> np.ndarray:

@@ -28,9 +28,13 @@ class Sites:
         if not 0 <= index < len(sequence):
             shifted = f" ({index + 1} with the offset)" if self.offset else ""
             side = "before the start" if index < 0 else "past the end"
-            raise _Mismatch(f"residue {number}{shifted} is {side} of the chain, which has residues 1 to {len(sequence)}")
+            raise _Mismatch(
+                f"residue {number}{shifted} is {side} of the chain, which has residues 1 to {len(sequence)}"
+            )
         if letter and letter != sequence[index]:
-            raise _Mismatch(f"the row says {RESIDUE_NAMES[letter].title()}, but the chain has {self.topology.label(index)}")
+            raise _Mismatch(
+                f"the row says {RESIDUE_NAMES[letter].title()}, but the chain has {self.topology.label(index)}"
+            )
         return index
 
     def atoms(self, residue: int, name: str, group: bool | None = None) -> list[int]:
@@ -52,7 +56,9 @@ class Sites:
         members = {atom: index for atom, index in own.items() if len(stem) > 1 and atom.startswith(stem)}
         if members and group is not False:
             return list(members.values())
-        hint = f"write {stem}* for the group of {', '.join(members)}" if members else f"it has {', '.join(own)}"
+        hint = (
+            f"write {stem}* for the group of {', '.join(members)}" if members else f"it has {', '.join(own)}"
+        )
         raise _Mismatch(f"{label} has no atom {name}; {hint}")
 
     def locate(self, rows: Sequence[Row], find: Callable[["Sites", Row], _Found]) -> list[_Found]:

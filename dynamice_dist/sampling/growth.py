@@ -55,7 +55,9 @@ def grow(
         residue = furthest = setbacks = 0
         while residue < length:
             enter_residue(net, state, tokens[chain], residue)
-            if _grow_residue(net, state, plan, limits, residue, tokens[chain, residue], work, radii, streams[chain]):
+            if _grow_residue(
+                net, state, plan, limits, residue, tokens[chain, residue], work, radii, streams[chain]
+            ):
                 failures[residue] = 0
                 residue += 1
                 if residue > furthest:

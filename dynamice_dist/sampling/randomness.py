@@ -1,12 +1,19 @@
 """Random numbers. Each conformer has a stream of its own, so results do not depend on how work is split."""
 
 import secrets
+from enum import IntEnum
 
 import numpy as np
 
 from dynamice_dist.kernels import inlined
 
-SEED_LIMIT = 2**63
+
+class Purpose(IntEnum):
+    """What a seed is used for. `sample` with a run's seed therefore repeats none of the run's own draws."""
+
+    ITERATION = 0
+    FINAL = 1
+    SAMPLE = 2
 
 
 def new_seed() -> int:

@@ -18,6 +18,15 @@ class Agreement:
     xeisd: float  # log density; higher is better
 
 
+@dataclass(frozen=True)
+class Score:
+    """An ensemble against all of a config's data, in its order."""
+
+    conformers: int
+    data: list[Agreement]
+    rg: float  # Å, the mean over conformers
+
+
 def xeisd_score(observable: Observable, mean: np.ndarray) -> np.ndarray:
     """The X-EISD score of ensembles with mean moments (..., data, k), shape (...).
 
@@ -27,7 +36,9 @@ def xeisd_score(observable: Observable, mean: np.ndarray) -> np.ndarray:
     added, log_widths = observable.xeisd_variances(mean)
     squared = (observable.predict(mean) - observable.measured) ** 2
     errors = observable.errors
-    return np.sum(-squared / (2 * (errors**2 + added)) - np.log(np.sqrt(2 * np.pi) * errors) - log_widths, axis=-1)
+    return np.sum(
+        -squared / (2 * (errors**2 + added)) - np.log(np.sqrt(2 * np.pi) * errors) - log_widths, axis=-1
+    )
 
 
 def agreement(observable: Observable, mean: np.ndarray) -> Agreement:

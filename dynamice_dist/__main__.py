@@ -1,0 +1,3 @@
+from dynamice_dist.cli import main
+
+main()

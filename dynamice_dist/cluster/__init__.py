@@ -1,0 +1,1 @@
+"""Ray: the only subpackage that imports it."""

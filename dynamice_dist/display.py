@@ -1,0 +1,131 @@
+"""What the terminal shows: tables on standard output; notes and progress on standard error."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Column, Table
+
+from dynamice_dist.config import Config
+from dynamice_dist.learning.schedule import WINDOW
+from dynamice_dist.observables import DATA_TYPES
+from dynamice_dist.scoring.xeisd import Agreement, Score
+from dynamice_dist.store.run_folder import Metrics, Result, Status
+
+
+def _table(left: Iterable[str], right: Iterable[str]) -> Table:
+    columns = [Column(name, overflow="fold") for name in left] + [
+        Column(name, justify="right", overflow="fold") for name in right
+    ]
+    return Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+
+
+def _figures(item: Agreement) -> list[str]:
+    return [f"{item.rmsd:.3f}", f"{item.chi2:.2f}", f"{item.xeisd:.1f}"]
+
+
+def _type(item: Agreement) -> str:
+    unit = DATA_TYPES[item.type].unit
+    return f"{item.type} ({unit})" if unit else item.type
+
+
+def _rmsds(metrics: Metrics) -> str:
+    return ", ".join(
+        f"{key.removesuffix('_rmsd')} {value:.2f}" for key, value in metrics.items() if key.endswith("_rmsd")
+    )
+
+
+class Display:
+    def __init__(self, quiet: bool = False) -> None:
+        # Without markup, users' names stay text.
+        self._out, self._err = (
+            Console(stderr=stderr, quiet=quiet, markup=False, emoji=False, highlight=False)
+            for stderr in (False, True)
+        )
+        self._live = self._err.is_terminal and not quiet
+        if not self._out.is_terminal:
+            self._out.width = 200  # a log has no edge to fold at
+
+    def say(self, text: str) -> None:
+        self._out.print(text, soft_wrap=True)
+
+    def notes(self, notes: Iterable[str]) -> None:
+        for note in notes:
+            self._err.print(f"note: {note}", soft_wrap=True)
+
+    @contextmanager
+    def _bar(
+        self, title: str, total: int | None, done: int = 0, counted: bool = True
+    ) -> Iterator[Callable[..., None]]:
+        columns = [TextColumn("{task.description}", markup=False), BarColumn(20), TimeElapsedColumn()]
+        columns += (
+            [MofNCompleteColumn(), TextColumn("{task.fields[detail]}", markup=False)] if counted else []
+        )
+        with Progress(
+            *columns, console=self._err, transient=True, disable=not self._live, redirect_stdout=False
+        ) as progress:
+            task = progress.add_task(title, total=total, completed=done, detail="")
+            yield lambda count, detail="": progress.update(task, advance=count, detail=detail)
+
+    @contextmanager
+    def waiting(self, title: str) -> Iterator[None]:
+        with self._bar(title, None, counted=False):
+            yield
+
+    @contextmanager
+    def counting(self, title: str, total: int | None) -> Iterator[Callable[[int], None]]:
+        """A progress bar, and the function that advances it."""
+        with self._bar(title, total) as advance:
+            yield advance
+
+    @contextmanager
+    def fitting(self, config: Config, done: int) -> Iterator[Callable[[Metrics], None]]:
+        """A progress bar for a fit, or a line now and then where the output is a log."""
+        if done:
+            self.notes([f"{config.name}: resuming after {done} whole iterations"])
+        with self._bar(f"Fitting {config.name}", None, done) as advance:
+
+            def report(metrics: Metrics) -> None:
+                detail = f"RMSD {_rmsds(metrics) or '-'}"
+                advance(1, detail)
+                if not self._live and metrics["iteration"] % WINDOW == 0:
+                    self._err.print(
+                        f"{config.name}: iteration {metrics['iteration']}, {detail}", soft_wrap=True
+                    )
+
+            yield report
+
+    def result(self, result: Result) -> None:
+        ending = "converged" if result.converged else "reached max_iterations without converging"
+        self.say(
+            f"\n{result.name}: {ending}; kept iteration {result.best_iteration} of 0-{result.iterations - 1} (seed {result.seed})"
+        )
+        table = _table(
+            ["data", "use"],
+            ["n", *(f"{name}\nbefore → after" for name in ("RMSD", "χ² per datum", "X-EISD"))],
+        )
+        for before, after in zip(result.before, result.after, strict=True):
+            changes = [f"{a} → {b}" for a, b in zip(_figures(before), _figures(after), strict=True)]
+            table.add_row(_type(after), after.use, str(after.n), *changes)
+        if result.after:
+            self._out.print(table)
+        self.say(f"Rg {result.rg_before:.1f} → {result.rg_after:.1f} Å. The ensemble is in {result.folder}.")
+
+    def score(self, score: Score) -> None:
+        table = _table(["data", "file", "use"], ["n", "RMSD", "χ² per datum", "X-EISD"])
+        for item in score.data:
+            table.add_row(_type(item), Path(item.file or "-").name, item.use, str(item.n), *_figures(item))
+        self._out.print(table)
+        self.say(f"{score.conformers:,} conformers, Rg {score.rg:.1f} Å")
+
+    def status(self, runs: Iterable[Status]) -> None:
+        table = _table(["run", "state"], ["iterations", "best", "X-EISD", "RMSD"])
+        for run in runs:
+            best = (
+                [str(run.best["iteration"]), f"{run.best['xeisd']:.1f}", _rmsds(run.best)] if run.best else []
+            )
+            table.add_row(run.folder.resolve().name, run.state, str(run.iterations), *best)
+        self._out.print(table)

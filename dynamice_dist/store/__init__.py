@@ -1,0 +1,1 @@
+"""Run folders: their inputs, ensembles, metrics and checkpoints."""
