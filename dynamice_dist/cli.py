@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import signal
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -75,6 +76,7 @@ def status(
 
 def main() -> None:
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # not every console has Å and χ
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # tidy up, as for Ctrl-C
     try:
         app(prog_name="dynamice")
     except (DynamiceError, OSError) as error:

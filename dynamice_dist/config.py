@@ -62,13 +62,15 @@ class ConfigFile:
         document, self._lines = read_yaml(path)
         if not isinstance(document, dict):
             raise InputError(f"{path}: a config is a YAML mapping with at least the key `sequence`")
-        items = document.get("data", [])
+        items = document.get("data") or []
         if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
             raise InputError(
                 f"{self.where('data')}: data must be a list, with items such as `- {{type: jc, file: j.csv}}`"
             )
         entries = [self._entry(item, ("data", k)) for k, item in enumerate(items)]
-        config = self._validate(Config, {"name": path.stem, **document, "data": entries}, ())
+        config = self._validate(
+            Config, document | {"name": document.get("name") or path.stem, "data": entries}, ()
+        )
         if not re.fullmatch(r"\w[\w .+()-]{0,99}(?<![ .])", config.name):
             raise InputError(
                 f"{self.where('name')}: the name {config.name!r} cannot be a folder's; use letters, digits, - and _"
@@ -114,7 +116,9 @@ class ConfigFile:
 
     def _validate(self, model: type[_Model], values: dict[str, Any], keys: Keys) -> _Model:
         try:
-            return model.model_validate(values)
+            return model.model_validate(
+                {k: v for k, v in values.items() if v is not None or k not in model.model_fields}
+            )
         except ValidationError as failure:
             # A mistyped key also makes the right one missing; the typing error is the cause.
             error = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")

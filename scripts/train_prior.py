@@ -89,7 +89,7 @@ def main() -> None:
     parser.add_argument(
         "--shape", type=json.loads, default={}, help='sizes to change, as {"residue_width": 64}'
     )
-    parser.add_argument("--epochs", type=int, default=60)
+    parser.add_argument("--epochs", type=int, default=40)
     parser.add_argument(
         "--rate", type=float, default=6e-3, help="peak learning rate; 2e-3 suits the paper preset"
     )

@@ -18,6 +18,8 @@ _SCALE_14 = 0.5
 # ff14SB gives hydroxyl hydrogens no size, so no pair may come within 0.6 of its summed Bondi radii either.
 _LEAST_RADIUS = {"H": 0.6 * 1.2, "C": 0.6 * 1.7, "N": 0.6 * 1.55, "O": 0.6 * 1.52, "S": 0.6 * 1.8}
 _ROUNDING = 0.002  # Å; a conformer still passes after a PDB file has rounded it
+# Å from proline's CG to N and to CA. A χ1 that does not suit φ closes the ring with an angle below 96°.
+_ACROSS_RING = 2.25
 _CA_STEP = np.float32(3.9)  # Å; no less than the distance between neighbouring CA atoms
 _WINDOW = PADDING  # columns; spans any two neighbouring residues, and so every pair within three bonds
 
@@ -74,6 +76,9 @@ def make_filter(topology: Topology, plan: ZMatrix, threshold: float = DEFAULT_TH
     others = np.arange(size)[:, None] + np.arange(-_WINDOW, 0)
     near = by_bonds[_bonds_apart(plan.column[topology.bonds()], size), kind[:, None], kind[others]]
     near[others < PADDING] = 0
+    closing = np.flatnonzero(plan.ring)
+    for across in plan.base[closing, :2].T:
+        near[closing, _WINDOW + across - closing] = _ACROSS_RING**2
     alpha = plan.column[[atoms["CA"] for atoms in topology.residues]]
     # 8.5 Å is beyond the last hydrogen of a stretched arginine.
     reach = np.array([np.sqrt(by_bonds.max()), 8.5], np.float32)

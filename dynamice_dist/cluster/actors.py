@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -18,7 +17,6 @@ START_SECONDS = 180
 
 class _Actor:
     def __init__(self, role: Role) -> None:
-        os.environ["OMP_NUM_THREADS"] = "1"  # torch sums in an order that depends on its thread count
         self._worker = new_worker(role)
 
     def ready(self) -> bool:
@@ -29,7 +27,9 @@ class _Actor:
 
 
 # Ray lists actors by their class's name.
-_ACTORS = {role: ray.remote(type(role.title(), (_Actor,), {})) for role in ("sampler", "scorer", "learner")}
+_ACTORS: dict[str, Any] = {
+    role: ray.remote(type(role.title(), (_Actor,), {})) for role in ("sampler", "scorer", "learner")
+}
 
 
 def plan_actors(cpus: float) -> tuple[dict[Role, int], float]:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import secrets
 import signal
 import site
 import tempfile
@@ -14,60 +15,71 @@ from unittest import mock
 import ray
 from ray._private import ray_constants
 from ray._private.utils import get_num_cpus
-from ray._raylet import AuthenticationTokenLoader
+from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
 
-def _environment(home: Path) -> dict[str, str]:
+def _environment(home: Path, token: str) -> dict[str, str]:
     """What Ray's processes get on top of the caller's environment."""
     # Without this file in its home, Ray's head asks cloud metadata addresses where it is running.
     (home / "ray_bootstrap_config.yaml").write_text("{}")
-    environment = {
+    return {
         "HOME": str(home),
         "USERPROFILE": str(home),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this means loopback only
+        "RAY_AUTH_TOKEN": token,
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "",
         # Packages and compiled kernels under the real home must still be found.
         "PYTHONUSERBASE": site.getuserbase(),
         "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache")),
     }
-    # This process keeps the first token that it loads. If it has one, the new processes need that one.
-    tokens = AuthenticationTokenLoader.instance()
-    if tokens.has_token():
-        environment["RAY_AUTH_TOKEN"] = tokens.get_raw_token()
-    return environment
+
+
+@contextmanager
+def _undisturbed() -> Iterator[None]:
+    """Hold back Ctrl-C, which would orphan the processes started so far, and keep the caller's SIGTERM handler."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    held = []
+    on_terminate = signal.getsignal(signal.SIGTERM)
+    on_interrupt = signal.signal(signal.SIGINT, lambda number, frame: held.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, on_interrupt)
+        signal.signal(signal.SIGTERM, on_terminate)
+    if held:
+        signal.raise_signal(signal.SIGINT)
 
 
 @contextmanager
 def embedded_ray() -> Iterator[None]:
     """Run Ray for the length of the block. The caller's environment and home stay as they are."""
-    cpus = get_num_cpus(override_docker_cpu_warning=True)
+    cpus = max(1, int(get_num_cpus(override_docker_cpu_warning=True)))
     if hasattr(os, "sched_getaffinity"):  # Ray ignores taskset and Slurm's binding
         cpus = min(cpus, len(os.sched_getaffinity(0)))
-    on_sigterm = signal.getsignal(signal.SIGTERM)
-    # Ray's sockets live here, and their paths must be short.
+    # A process keeps the first token that it loads. If this one has a token, the new processes need the same.
+    tokens = AuthenticationTokenLoader.instance()
+    own_token = tokens.get_raw_token() if tokens.has_token(ignore_auth_mode=True) else None
+    # Ray's sockets live in this folder, and their paths must be short.
     short = None if len(tempfile.gettempdir()) < 16 or os.name != "posix" else "/tmp"
     with tempfile.TemporaryDirectory(prefix="dynamice", dir=short, ignore_cleanup_errors=True) as home:
-        environment = _environment(Path(home))
+        environment = _environment(Path(home), own_token or secrets.token_hex(32))
+        # Ray read these two on import. Under `uv run`, the second would upload the current folder.
+        constants = mock.patch.multiple(
+            ray_constants, ENABLE_RAY_CLUSTER=False, RAY_ENABLE_UV_RUN_RUNTIME_ENV=False
+        )
         try:
-            # Ray has read two of its settings into constants on import.
-            with (
-                mock.patch.dict(os.environ, environment),
-                mock.patch.multiple(
-                    ray_constants, ENABLE_RAY_CLUSTER=False, RAY_ENABLE_UV_RUN_RUNTIME_ENV=False
-                ),
-            ):
+            with _undisturbed(), mock.patch.dict(os.environ, environment), constants:
                 os.environ.pop("RAY_ADDRESS", None)
                 ray.init(
-                    address="local", num_cpus=max(1, cpus), include_dashboard=False, log_to_driver=False,
+                    address="local", num_cpus=cpus, include_dashboard=False, log_to_driver=False,
                     logging_level=logging.ERROR, _temp_dir=home,
                 )  # fmt: skip
             yield
         finally:
-            ray.shutdown()
-            if (
-                "RAY_AUTH_TOKEN" not in environment
-            ):  # it goes with the home, and a later ray.init must not use it
-                AuthenticationTokenLoader.instance().reset_cache()
-            if threading.current_thread() is threading.main_thread() and on_sigterm is not None:
-                signal.signal(signal.SIGTERM, on_sigterm)
+            with _undisturbed():
+                ray.shutdown()
+                if not own_token:  # a later ray.init of the caller's must not take ours for its own
+                    tokens.reset_cache()

@@ -1,6 +1,9 @@
 """Ensembles in, from any program, with their atoms matched by name to a topology's."""
 
+import ctypes
 import gzip
+import os
+from contextlib import contextmanager
 import re
 import tarfile
 from collections.abc import Iterable, Iterator
@@ -66,18 +69,18 @@ def _models(structures: Iterable[gemmi.Structure], where: str) -> Iterator[Frame
     for structure in structures:
         structure.remove_alternative_conformations()
         flat = gemmi.FlatStructure(structure)
-        end = 0
+        atom_names, residue_names, positions, end = flat.atom_names, flat.residue_names, flat.pos, 0
         for model in structure:
             atoms = slice(end, end := end + model.count_atom_sites())
             if atoms.start < end:
-                names = flat.atom_names[atoms].tobytes() + flat.residue_names[atoms].tobytes()
+                names = atom_names[atoms].tobytes() + residue_names[atoms].tobytes()
                 residues = (
                     None
                     if names == last_names
                     else [(r.name, [a.name for a in r]) for chain in model for r in chain]
                 )
                 last_names, count = names, count + 1
-                yield f"{where}, model {count}", residues, np.array(flat.pos[atoms])
+                yield f"{where}, model {count}", residues, np.array(positions[atoms])
 
 
 def _pdb_frames(lines: Iterable[bytes], where: str) -> Iterator[Frame]:
@@ -94,6 +97,20 @@ def _pdb_frames(lines: Iterable[bytes], where: str) -> Iterator[Frame]:
     return _models(structures(), where)
 
 
+@contextmanager
+def _without_c_output() -> Iterator[None]:
+    """MDTraj's DCD reader prints from C to standard output, which would spoil `score --json`."""
+    saved = os.dup(1)
+    try:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), 1)
+        yield
+    finally:
+        ctypes.CDLL(None if os.name == "posix" else "ucrtbase").fflush(None)
+        os.dup2(saved, 1)
+        os.close(saved)
+
+
 def _trajectory_frames(path: Path) -> Iterator[Frame]:
     import mdtraj
 
@@ -101,7 +118,9 @@ def _trajectory_frames(path: Path) -> Iterator[Frame]:
     if not beside.is_file() or not (first := next(_frames(beside), None)):
         raise InputError(f"{path}: needs its topology beside it, as {beside.name}")
     _, residues, template = first
-    with mdtraj.open(str(path)) as file:
+    with _without_c_output():
+        file = mdtraj.open(str(path))
+    with file:
         count = 0
         while len(piece := file.read(_PIECE)[0]):
             if piece.shape[1] != len(template):

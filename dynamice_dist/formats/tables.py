@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from dynamice_dist.chain.sequence import residue_letter
@@ -12,6 +13,8 @@ from dynamice_dist.errors import InputError
 from dynamice_dist.formats.files import read_text
 
 MAX_ROWS = 20_000
+_MAX_TITLES = 100
+Lines = dict[int, list[str]]  # the cells of each line, by its number
 _BLANK = {"", "nan", "na", "n/a", "#n/a", "nd", "n.d.", "null", "none", "-", "–", "—", "."}
 _RESIDUE = re.compile(r"([A-Za-z]{1,3})?\s*(-?\d+)(?:[.,]0)?\s*([A-Za-z]{1,3})?")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
@@ -27,15 +30,16 @@ class Layout:
     required: Sequence[str]
     bare: Sequence[Sequence[str]]  # the columns of a table without headings, by their count
 
+    @cached_property
+    def _columns(self) -> dict[str, str]:
+        return {
+            _plain(name): column for column, more in self.headings.items() for name in (column, *more.split())
+        }
+
     def column(self, heading: str) -> str | None:
         """The column that a heading names, whatever its case, punctuation and unit."""
         key = _plain(heading)
-        names = {
-            _plain(name): column
-            for column, others in self.headings.items()
-            for name in (column, *others.split())
-        }
-        return names.get(key) or names.get(re.sub("(hz|angstroms?)$", "", key))
+        return self._columns.get(key) or self._columns.get(re.sub("(hz|angstroms?)$", "", key))
 
 
 def _plain(heading: str) -> str:
@@ -106,14 +110,14 @@ def _split(line: str, delimiter: str | None) -> list[str]:
     return cells
 
 
-def _looks_like_data(cells: Sequence[str]) -> bool:
-    """Generous, so that a first row with a typing error is reported rather than skipped as a title."""
+def _looks_like_data(cells: Sequence[str], may_be_title: bool) -> bool:
+    """Generous where no headings follow, so that a first row with a typing error is reported, not skipped."""
     filled = [cell for cell in cells if cell]
-    residues = [match for cell in filled[:2] if (match := _RESIDUE.fullmatch(cell))]
-    values = [cell for cell in filled[1:] if re.match(r"[-+<>~.]?\d", cell)]
-    return bool(filled) and (
-        filled[0].isdigit() or bool(residues and values) or len(values) > len(filled) / 2
-    )
+    if may_be_title:
+        return len(filled) > 1 and all(map(_NUMBER.fullmatch, filled))
+    has_residue = any(map(_RESIDUE.fullmatch, filled[:2]))
+    values = sum(bool(re.match(r"[-+<>~.]?\d", cell)) for cell in filled[1:])
+    return bool(filled) and (filled[0].isdigit() or (has_residue and values > 0) or values > len(filled) / 2)
 
 
 def _named_columns(headings: Sequence[str], layout: Layout, where: str) -> list[str | None]:
@@ -130,63 +134,78 @@ def _named_columns(headings: Sequence[str], layout: Layout, where: str) -> list[
     return columns
 
 
+def _divide(lines: Lines, comments: set[int], layout: Layout, spaced: bool) -> tuple[int | None, Lines]:
+    """The line of the headings, if there is one, and the lines of data. The rest are titles and comments."""
+
+    def understood(n: int) -> bool:
+        return set(layout.required) <= set(map(layout.column, lines[n]))
+
+    plain = [n for n in lines if n not in comments]
+    titles_end = next(filter(understood, plain[:_MAX_TITLES]), 0)
+    first = next((n for n in plain if _looks_like_data(lines[n], n < titles_end)), math.inf)
+    body = {n: lines[n] for n in plain if n >= first}
+    width = max(map(len, body.values()), default=0)
+    above = [n for n in lines if n < first]
+
+    def suspect(n: int) -> bool:
+        """Headings that are not understood must be reported; taking them for a title would misread the columns."""
+        known = sum(layout.column(cell) is not None for cell in lines[n])
+        if len(lines[n]) == width:
+            return known > 1 or n not in comments
+        return known > 1 and not spaced and n not in comments
+
+    # A comment can hold the headings, but it can also be a sentence with such words in it.
+    found = [n for n in above if understood(n) and (n not in comments or len(lines[n]) == width)]
+    heading = max(found or filter(suspect, above), default=None)
+    # Tables pasted one under another repeat their headings.
+    return heading, {n: cells for n, cells in body.items() if heading is None or cells != lines[heading]}
+
+
+def _bare_columns(body: Lines, layout: Layout, where: str) -> list[str | None]:
+    used = sorted({k for cells in body.values() for k, cell in enumerate(cells) if cell})
+    for names in layout.bare:
+        if len(names) == len(used):
+            return [names[used.index(k)] if k in used else None for k in range(used[-1] + 1)]
+    raise InputError(
+        f"{where}: {len(used)} columns and no headings; add headings or list them with `columns:` "
+        f"(known: {', '.join(layout.headings)})"
+    )
+
+
 def read_table(path: Path, layout: Layout, columns: Sequence[str] | None = None) -> list[Row]:
     """The rows of a table. `columns` names its columns in order, in place of any headings."""
-    numbered = [
-        (n, line) for n, line in enumerate(read_text(path).split("\n"), 1) if line.strip(" \t,;\xa0\x1a")
-    ]
-    if len(numbered) > MAX_ROWS + 100:
-        raise InputError(f"{path}: more than the limit of {MAX_ROWS:,} rows")
-    comments = {n for n, line in numbered if line.lstrip(' \t"').startswith(("#", "!", "%", "//"))}
-    delimiter = _delimiter([line for n, line in numbered if n not in comments])
-    lines = {n: _split(line.lstrip("#!%/ ") if n in comments else line, delimiter) for n, line in numbered}
-    first = next((n for n, cells in lines.items() if n not in comments and _looks_like_data(cells)), None)
-    if first is None:
+    texts = {n: line for n, line in enumerate(read_text(path).split("\n"), 1) if line.strip(" \t,;\xa0\x1a")}
+    comments = {n for n, line in texts.items() if line.lstrip(' \t"').startswith(("#", "!", "%", "//"))}
+    too_long = InputError(f"{path}: more than the limit of {MAX_ROWS:,} rows")
+    if len(texts) > 2 * MAX_ROWS:
+        raise too_long
+    delimiter = _delimiter([line for n, line in texts.items() if n not in comments])
+    lines = {
+        n: _split(line.lstrip("#!%/ ") if n in comments else line, delimiter) for n, line in texts.items()
+    }
+    heading, body = _divide(lines, comments, layout, spaced=delimiter is None)
+    if not body:
         raise InputError(f"{path}: found no row with a residue number and a value")
-    body = {n: cells for n, cells in lines.items() if n >= first and n not in comments}
-    width = max(map(len, body.values()))
-
-    # Of the lines above the data, the headings are the last that names every column needed. Failing that, a
-    # line as wide as the data is headings that are not understood, and anything else is a title.
-    above = [n for n in lines if n < first and (n not in comments or len(lines[n]) >= width)]
-    understood = [n for n in above if set(layout.required) <= set(map(layout.column, lines[n]))]
-    suspect = [
-        n for n in above
-        if (n not in comments and len(lines[n]) == width) or sum(bool(layout.column(c)) for c in lines[n]) > 1
-        if delimiter or len(lines[n]) == width
-    ]  # fmt: skip
-    heading = (understood or suspect or [0])[-1]
-    for n, line in numbered:
-        if 0 < heading <= n < first and (unit := _OTHER_UNIT.search(line)):
+    if len(body) > MAX_ROWS:
+        raise too_long
+    for n in range(heading or min(body), min(body)):
+        if unit := _OTHER_UNIT.search(texts.get(n, "").lstrip("% ")):
             raise InputError(
-                f"{path}, line {n}: the unit is {unit[0]}; give lengths in Å and efficiencies from 0 to 1"
+                f"{path}, line {n}: the unit is {unit[0]}; give lengths in Å, efficiencies from 0 to 1"
             )
 
-    names: Sequence[str | None]
     if columns:
         names = _named_columns(columns, layout, f"{path}, `columns:`")
     elif heading:
         names = _named_columns(lines[heading], layout, f"{path}, line {heading}")
     else:
-        used = [k for k in range(width) if any(cells[k : k + 1] not in ([], [""]) for cells in body.values())]
-        bare = next((names for names in layout.bare if len(names) == len(used)), None)
-        if bare is None:
-            raise InputError(
-                f"{path}, line {first}: {len(used)} columns and no headings; add headings or list them with "
-                f"`columns:` (known: {', '.join(layout.headings)})"
-            )
-        names = [bare[used.index(k)] if k in used else None for k in range(width)]
-
+        names = _bare_columns(body, layout, f"{path}, line {min(body)}")
     rows = []
     for n, cells in body.items():
-        if cells == lines.get(heading):  # tables pasted one under another
-            continue
         if len(cells) > len(names):
             raise InputError(f"{path}, line {n}: {len(cells)} cells, but the table has {len(names)} columns")
-        named = {
-            name: cell
-            for name, cell in zip(names, cells, strict=False)
-            if name and cell.lower() not in _BLANK
-        }
-        rows.append(Row(f"{path}, line {n}", named))
+        named = zip(names, cells, strict=False)
+        rows.append(
+            Row(f"{path}, line {n}", {k: cell for k, cell in named if k and cell.lower() not in _BLANK})
+        )
     return rows

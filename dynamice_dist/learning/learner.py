@@ -1,17 +1,33 @@
 """The learner: a batch and its costs in, a better policy out."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 import torch
 
-from dynamice_dist.chain.torsions import ABSENT, CLASS, OMEGA
+from dynamice_dist.chain.torsions import CLASS, PHI, PSI
 from dynamice_dist.learning.state import LearnerState, Problem
 from dynamice_dist.model.network import GRNN
 from dynamice_dist.model.weights import Policy, offset_basis, triplets
 from dynamice_dist.scoring.scorer import Batch
 
+_FITTED = [CLASS, PHI, PSI]  # as in a Policy; peptide bonds and rotamers stay the prior's
 _MOMENTUM, _VARIANCE_DECAY = 0.7, 0.95  # Adam's; short memories, since a fit takes about 100 steps
 _LEAST_SCALE = 0.01  # keeps Adam from magnifying the faint noise at residues without data
 _RESIDUES_AT_ONCE = {"cpu": 4096, "cuda": 2**19}  # on a CPU, what stays in its cache
+
+
+@contextmanager
+def _reproducibly() -> Iterator[None]:
+    """One thread, since the order of torch's sums follows their number; and the caller's generator untouched."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _tilt(
@@ -25,12 +41,10 @@ def _tilt(
     """
     offsets = offsets - offsets.detach().amax(-1, keepdim=True)
     factors = offsets.exp()
-    norm, mean = (logits.softmax(-1).transpose(0, 1) @ torch.stack([factors, factors * offsets], -1)).permute(
-        2, 1, 0
+    norm, mean = (torch.stack([factors, factors * offsets], 1) @ logits.softmax(-1).permute(1, 2, 0)).permute(
+        1, 2, 0
     )
-    drawn = tokens != ABSENT
-    chosen = offsets.gather(1, (tokens * drawn).T).T
-    return (chosen - norm.log()) * drawn, (mean / norm - norm.log()) * drawn
+    return offsets.gather(1, tokens.T).T - norm.log(), mean / norm - norm.log()
 
 
 class Learner:
@@ -39,10 +53,10 @@ class Learner:
     def __init__(self, device: str | None = None) -> None:
         self.device = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
 
+    @_reproducibly()
     def gradient(self, problem: Problem, policy: Policy, batch: Batch) -> tuple[Policy, float]:
         """The gradient of loss + prior_weight × KL at the `policy` that drew `batch`, and that KL in nats."""
-        with torch.random.fork_rng(devices=[]):  # a new network draws its first weights
-            network = GRNN.from_weights(problem.prior).to(self.device)
+        network = GRNN.from_weights(problem.prior).to(self.device)
         types = triplets(problem.sequence)
         basis = torch.tensor(offset_basis(), device=self.device)
         classes, torsions = (torch.tensor(array, device=self.device, requires_grad=True) for array in policy)
@@ -52,10 +66,10 @@ class Learner:
             tokens = torch.tensor(batch.tokens[start : start + step], device=self.device).long()
             credit = torch.tensor(batch.credit[start : start + step], device=self.device)
             with torch.no_grad():
-                logits = network(types, tokens, slots=OMEGA + torsions.shape[1])
+                logits = network(types, tokens, _FITTED)
             offsets = [classes, *(torsions @ basis).unbind(1)]
             tilts = [
-                _tilt(logits[slot], offsets[slot], tokens[..., slot]) for slot in range(CLASS, len(offsets))
+                _tilt(*parts) for parts in zip(logits, offsets, tokens[..., _FITTED].unbind(-1), strict=True)
             ]
             log_ratio, kl = (torch.stack(parts).sum(0) for parts in zip(*tilts, strict=True))
             ((credit * log_ratio + problem.prior_weight * kl).sum() / len(batch.tokens)).backward()

@@ -7,8 +7,6 @@ import numpy as np
 
 from dynamice_dist.model.weights import Policy, Weights, offset_basis
 
-FITTED_TORSIONS = 3  # ω, φ and ψ
-
 
 @dataclass(frozen=True)
 class Problem:
@@ -33,6 +31,6 @@ class LearnerState(NamedTuple):
         length = len(problem.sequence)
         zero = Policy(
             np.zeros((length, problem.prior.shape.classes), np.float32),
-            np.zeros((length, FITTED_TORSIONS, len(offset_basis())), np.float32),
+            np.zeros((length, 2, len(offset_basis())), np.float32),
         )
         return cls(0, zero, zero, zero, zero)

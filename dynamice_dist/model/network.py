@@ -1,5 +1,7 @@
 """The GRNN in torch: the probabilities of given conformers, for training. `stepper` draws from it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -61,13 +63,13 @@ class GRNN(nn.Module):
             self.shape, {name: t.cpu().numpy().copy() for name, t in self.state_dict().items()}, about
         )
 
-    def forward(self, types: np.ndarray, tokens: Tensor, slots: int = SLOTS) -> list[Tensor]:
+    def forward(self, types: np.ndarray, tokens: Tensor, slots: Sequence[int] = range(SLOTS)) -> list[Tensor]:
         """The logits of each token, given those before it.
 
         Args:
             types: Residue triplets, (chains or 1, residues, 3).
             tokens: int64 (chains, residues, 9).
-            slots: How many of a residue's tokens to give logits for, PSI + 1 at least.
+            slots: Which of a residue's tokens to give logits for.
 
         Returns:
             Per slot, (chains, residues, classes) for the class and (chains, residues, BINS) for a torsion.
@@ -91,7 +93,7 @@ class GRNN(nn.Module):
         by_token, by_slot = self.torsion_input.weight.T.split([self.inputs.shape[1], SLOTS - PSI])
         by_token = self.inputs @ by_token
         hidden = cell = context.new_zeros(chains, length, shape.torsion_width)
-        for slot in range(PSI, slots):
+        for slot in range(PSI, max(slots) + 1):
             gates = context + by_slot[slot - PSI] + embedding(tokens[..., slot - 1], by_token)
             enter, keep, new, show = (gates + self.torsion_memory(hidden) if slot > PSI else gates).chunk(
                 4, -1
@@ -100,10 +102,13 @@ class GRNN(nn.Module):
             hidden = show.sigmoid() * cell.tanh()
             heads.append(self.torsion_head(hidden))
 
-        logits = [self.class_head(memory)]
-        for slot, head in enumerate(heads, OMEGA):
-            bias = embedding(own, self.head_bias[:, slot - OMEGA])
-            logits.append(((head + bias) @ self.outputs).add_(self.forbidden[own, slot]))
+        logits = []
+        for slot in slots:
+            if slot == CLASS:
+                logits.append(self.class_head(memory))
+            else:
+                head = heads[slot - OMEGA] + embedding(own, self.head_bias[:, slot - OMEGA])
+                logits.append((head @ self.outputs).add_(self.forbidden[own, slot]))
         return logits
 
     def log_probabilities(self, types: np.ndarray, tokens: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynamice_dist.chain.torsions import CHI1, CHI_COUNTS, CLASS, OMEGA, PSI, SLOTS, allowed_bins
+from dynamice_dist.chain.torsions import CHI1, CHI_COUNTS, CLASS, OMEGA, PHI, PSI, SLOTS, allowed_bins
 from dynamice_dist.kernels import frozen, inlined
 from dynamice_dist.model import vectors
 from dynamice_dist.model.vectors import add, affine, aligned, lstm_cell, packed, padded, relu
@@ -124,7 +124,7 @@ def with_policy(tables: Tables, policy: Policy | None) -> Tables:
     copy = Tables(*map(aligned, tables))
     if policy is not None:
         copy.class_bias[:, : policy.classes.shape[1]] += policy.classes
-        copy.torsion_bias[:, : policy.torsions.shape[1]] += policy.torsions @ padded(offset_basis())
+        copy.torsion_bias[:, PHI - OMEGA : CHI1 - OMEGA] += policy.torsions @ padded(offset_basis())
     return frozen(copy)
 
 

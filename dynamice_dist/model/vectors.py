@@ -134,8 +134,8 @@ def choose(weights: np.ndarray, target: np.float32) -> int:
         if target < total:
             break
         target -= total
-    index = start
-    for k in range(start, start + 16):
-        index = k if weights[k] > 0 and target >= 0 else index
-        target -= weights[k]
-    return index
+    group, index = weights[start:], 0
+    for k in range(16):
+        index = k if group[k] > 0 and target >= 0 else index
+        target -= group[k]
+    return start + index

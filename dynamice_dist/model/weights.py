@@ -39,7 +39,7 @@ class Shape:
 
 PRESETS = {
     "paper": Shape(64, True, 8, 752, 128, 200, 2, 200, False, 1, 0, 0.1),
-    "default": Shape(32, False, 3, 64, 32, 48, 1, 32, True, 3, 12, 0.0),
+    "default": Shape(32, False, 3, 64, 32, 32, 1, 32, True, 3, 20, 0.0),
 }
 
 
@@ -105,7 +105,7 @@ class Policy(NamedTuple):
     """What a fit adds to the prior's logits, residue by residue."""
 
     classes: np.ndarray  # (residues, classes)
-    torsions: np.ndarray  # (residues, the first few torsions, 2 * OFFSET_HARMONICS), in `offset_basis`
+    torsions: np.ndarray  # (residues, 2, 2 * OFFSET_HARMONICS) for φ and ψ, in `offset_basis`
 
 
 def offset_basis() -> np.ndarray:

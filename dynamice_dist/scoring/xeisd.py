@@ -47,7 +47,7 @@ def agreement(observable: Observable, mean: np.ndarray) -> Agreement:
     excess, errors = observable.excess(predicted)
     return Agreement(
         type=entry.type,
-        file=entry.file and str(entry.file),
+        file=str(entry.file) if entry.file else None,
         use=entry.use,
         n=len(observable.measured),
         rmsd=float(np.sqrt(np.mean((predicted - observable.measured) ** 2, axis=-1)).mean()),

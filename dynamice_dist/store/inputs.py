@@ -16,7 +16,8 @@ PRIOR = "prior.safetensors"
 def write_inputs(folder: Path, config: Config, prior: Path) -> None:
     """Copy the data and the prior, and last the config, with every default spelt out and paths to the copies."""
     shutil.rmtree(folder / "data", ignore_errors=True)  # from a start that was cut short
-    document = config.model_dump(mode="json", exclude_none=True) | {"model": PRIOR}
+    document = config.model_dump(mode="json", exclude_none=True)
+    document["model"] = PRIOR
     for item, entry, label in zip(document["data"], config.data, config.labels, strict=True):
         if entry.file:
             item["file"] = f"data/{label}-" + re.sub(r"[^\w.-]", "_", entry.file.name)[-100:]

@@ -1,0 +1,87 @@
+"""The gradient estimator, the learner and the schedule."""
+
+import itertools
+
+import numpy as np
+import pytest
+import torch
+
+from dynamice_dist.chain.torsions import CLASS, PHI, PSI
+from dynamice_dist.learning import schedule
+from dynamice_dist.learning.learner import Learner
+from dynamice_dist.model.network import GRNN
+from dynamice_dist.model.weights import Policy, offset_basis, triplets
+from dynamice_dist.protein import Protein
+from dynamice_dist.sampling.sampler import Sampler
+from dynamice_dist.scoring.scorer import Scorer, _loss, costs
+
+DATA = [{"type": "jc", "text": "3 5.1\n6 8.0"}, {"type": "pre", "label": 2, "text": "8 9 1"}]
+
+
+@pytest.fixture
+def step(configure):
+    protein, rng = Protein(configure(data=DATA, ensemble_size=50)), np.random.default_rng(0)
+    policy = Policy(*(rng.normal(0, 0.3, shape).astype(np.float32) for shape in ((10, 3), (10, 2, 8))))
+    measured = Scorer().measure(protein.target, Sampler().draw(protein.chain, policy, 0, range(500)))
+    return protein.problem, policy, Scorer().assess(protein.target, measured)
+
+
+def test_costs_give_the_gradient_of_the_expected_loss(configure):
+    """Ensembles of 8 from a coin between two conformers can be enumerated, so the true gradient is known."""
+    pre = Protein(configure(data=DATA)).observables[1]
+    draws = np.array(list(itertools.product([0, 1], repeat=8)))
+    moments = (np.where(draws, 8.0, 14.0) ** -6)[..., None, None]
+
+    def chances(logit):
+        return np.where(draws, 1 / (1 + np.exp(-logit)), 1 / (1 + np.exp(logit))).prod(axis=1)
+
+    losses = _loss(pre, moments.mean(axis=1))[:, 0]
+    true = (chances(-0.499) - chances(-0.501)) @ losses / 0.002
+    estimate = chances(-0.5) @ (
+        costs(pre, moments).reshape(draws.shape) * (draws - 1 / (1 + np.exp(0.5)))
+    ).sum(axis=1)
+    assert estimate == pytest.approx(true, rel=0.25)  # centring the costs shrinks it by about 1 / size
+
+
+def test_a_datum_is_credited_only_to_the_residues_that_it_spans(step):
+    spread = step[2].credit.std(axis=0)
+    assert np.all(spread[1:8] > 0.01) and np.all(spread[[0, 8, 9]] < 1e-6)
+
+
+def test_the_gradient_matches_plain_autograd(step):
+    problem, policy, batch = step
+    tokens = torch.tensor(batch.tokens).long()
+    logits = GRNN.from_weights(problem.prior)(triplets(problem.sequence), tokens)
+    classes, torsions = (torch.tensor(array, requires_grad=True) for array in policy)
+    surrogate = divergence = 0
+    for slot, offsets in zip(
+        (CLASS, PHI, PSI), (classes, *(torsions @ torch.tensor(offset_basis())).unbind(1)), strict=True
+    ):
+        log_p = (logits[slot] + offsets).log_softmax(-1)
+        surrogate += (
+            torch.tensor(batch.credit) * log_p.gather(2, tokens[..., slot, None])[..., 0]
+        ).sum() / 500
+        divergence += (log_p.exp() * (log_p - logits[slot].log_softmax(-1))).sum() / 500
+    (surrogate + problem.prior_weight * divergence).backward()
+
+    gradient, found = Learner("cpu").gradient(problem, policy, batch)
+    assert found == pytest.approx(divergence.item(), rel=1e-3)
+    np.testing.assert_allclose(gradient.classes, classes.grad, atol=2e-3)
+    np.testing.assert_allclose(gradient.torsions, torsions.grad, atol=2e-3)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_gpu_is_used_and_gives_the_cpus_gradient_every_time(step):
+    learner = Learner()
+    first, again, on_cpu = (each.gradient(*step)[0] for each in (learner, learner, Learner("cpu")))
+    assert learner.device.type == "cuda"
+    for a, b, c in zip(first, again, on_cpu, strict=True):
+        np.testing.assert_array_equal(a, b)
+        np.testing.assert_allclose(a, c, atol=5e-3)
+
+
+def test_the_schedule_runs_on_while_the_objective_falls_and_stops_when_it_is_flat():
+    falling = list(1000 * 0.97 ** np.arange(100))
+    assert schedule.rate(falling) == schedule.FIRST_RATE and not schedule.converged(falling)
+    assert schedule.rate(falling + falling[-1:] * 20) == schedule.FIRST_RATE / 2
+    assert schedule.converged(falling + falling[-1:] * 40)
