@@ -38,9 +38,7 @@ def sample(
     out: Annotated[Path, Option(metavar="FILE", help="Ends in .pdb, .cif, .dcd, .xtc or .parquet.")],
     seed: Annotated[int | None, Option(help="By default a new one, which is printed.")] = None,
     workers: Annotated[int | None, Option(help="Threads; by default one per core.")] = None,
-    no_refine: Annotated[
-        bool, Option("--no-refine", help="Plain growth, as all chains are at present.")
-    ] = False,
+    no_refine: Annotated[bool, Option("--no-refine", help="Plain growth, as all chains are at present.")] = False,
 ) -> None:
     """Draw fresh, independent, equally weighted conformers."""
     dynamice_dist.sample(source, n, out, seed, workers, refine=not no_refine)
@@ -65,9 +63,7 @@ def score(
 
 
 @app.command()
-def status(
-    directory: Annotated[Path, Argument(metavar="DIR", help="A run folder, or the folder of several.")],
-) -> None:
+def status(directory: Annotated[Path, Argument(metavar="DIR", help="A run folder, or the folder of several.")]) -> None:
     """Show how far each run has come."""
     from dynamice_dist.display import Display
 

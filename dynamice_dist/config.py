@@ -68,19 +68,13 @@ class ConfigFile:
                 f"{self.where('data')}: data must be a list, with items such as `- {{type: jc, file: j.csv}}`"
             )
         entries = [self._entry(item, ("data", k)) for k, item in enumerate(items)]
-        config = self._validate(
-            Config, document | {"name": document.get("name") or path.stem, "data": entries}, ()
-        )
+        config = self._validate(Config, document | {"name": document.get("name") or path.stem, "data": entries}, ())
         if not re.fullmatch(r"\w[\w .+()-]{0,99}(?<![ .])", config.name):
             raise InputError(
                 f"{self.where('name')}: the name {config.name!r} cannot be a folder's; use letters, digits, - and _"
             )
-        sequence = read_sequence(
-            self._expand(config.sequence, ("sequence",)), path.parent, self.where("sequence")
-        )
-        self.config = config.model_copy(
-            update={"sequence": sequence, "model": self._resolve(config.model, ("model",))}
-        )
+        sequence = read_sequence(self._expand(config.sequence, ("sequence",)), path.parent, self.where("sequence"))
+        self.config = config.model_copy(update={"sequence": sequence, "model": self._resolve(config.model, ("model",))})
 
     def where(self, *keys: str | int) -> str:
         """The file and line of a key, or of the nearest part around it that the file has."""
@@ -108,9 +102,7 @@ class ConfigFile:
         kind = str(item.get("type", "")).lower()
         if kind not in DATA_TYPES:
             cause = f"unknown data type {kind!r}" if kind else "the data need a `type`"
-            raise InputError(
-                f"{self.where(*keys, 'type')}: {cause}; the types are {', '.join(sorted(DATA_TYPES))}"
-            )
+            raise InputError(f"{self.where(*keys, 'type')}: {cause}; the types are {', '.join(sorted(DATA_TYPES))}")
         entry = self._validate(DATA_TYPES[kind].settings, item | {"type": kind}, keys)
         return entry.model_copy(update={"file": self._resolve(entry.file, (*keys, "file"))})
 

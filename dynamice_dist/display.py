@@ -42,8 +42,7 @@ class Display:
     def __init__(self, quiet: bool = False) -> None:
         # Without markup, users' names stay text.
         self._out, self._err = (
-            Console(stderr=stderr, quiet=quiet, markup=False, emoji=False, highlight=False)
-            for stderr in (False, True)
+            Console(stderr=stderr, quiet=quiet, markup=False, emoji=False, highlight=False) for stderr in (False, True)
         )
         self._live = self._err.is_terminal and not quiet
         if not self._out.is_terminal:
@@ -57,13 +56,9 @@ class Display:
             self._err.print(f"note: {note}", soft_wrap=True)
 
     @contextmanager
-    def _bar(
-        self, title: str, total: int | None, done: int = 0, counted: bool = True
-    ) -> Iterator[Callable[..., None]]:
+    def _bar(self, title: str, total: int | None, done: int = 0, counted: bool = True) -> Iterator[Callable[..., None]]:
         columns = [TextColumn("{task.description}", markup=False), BarColumn(20), TimeElapsedColumn()]
-        columns += (
-            [MofNCompleteColumn(), TextColumn("{task.fields[detail]}", markup=False)] if counted else []
-        )
+        columns += [MofNCompleteColumn(), TextColumn("{task.fields[detail]}", markup=False)] if counted else []
         with Progress(
             *columns, console=self._err, transient=True, disable=not self._live, redirect_stdout=False
         ) as progress:
@@ -92,20 +87,16 @@ class Display:
                 detail = f"RMSD {_rmsds(metrics) or '-'}"
                 advance(1, detail)
                 if not self._live and metrics["iteration"] % WINDOW == 0:
-                    self._err.print(
-                        f"{config.name}: iteration {metrics['iteration']}, {detail}", soft_wrap=True
-                    )
+                    self._err.print(f"{config.name}: iteration {metrics['iteration']}, {detail}", soft_wrap=True)
 
             yield report
 
     def result(self, result: Result) -> None:
         ending = "converged" if result.converged else "reached max_iterations without converging"
-        self.say(
-            f"\n{result.name}: {ending}; kept iteration {result.best_iteration} of 0-{result.iterations - 1} (seed {result.seed})"
-        )
+        kept = f"kept iteration {result.best_iteration} of 0-{result.iterations - 1}"
+        self.say(f"\n{result.name}: {ending}; {kept} (seed {result.seed})")
         table = _table(
-            ["data", "use"],
-            ["n", *(f"{name}\nbefore → after" for name in ("RMSD", "χ² per datum", "X-EISD"))],
+            ["data", "use"], ["n", *(f"{name}\nbefore → after" for name in ("RMSD", "χ² per datum", "X-EISD"))]
         )
         for before, after in zip(result.before, result.after, strict=True):
             changes = [f"{a} → {b}" for a, b in zip(_figures(before), _figures(after), strict=True)]
@@ -124,8 +115,6 @@ class Display:
     def status(self, runs: Iterable[Status]) -> None:
         table = _table(["run", "state"], ["iterations", "best", "X-EISD", "RMSD"])
         for run in runs:
-            best = (
-                [str(run.best["iteration"]), f"{run.best['xeisd']:.1f}", _rmsds(run.best)] if run.best else []
-            )
+            best = [str(run.best["iteration"]), f"{run.best['xeisd']:.1f}", _rmsds(run.best)] if run.best else []
             table.add_row(run.folder.resolve().name, run.state, str(run.iterations), *best)
         self._out.print(table)

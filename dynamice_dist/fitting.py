@@ -36,17 +36,13 @@ class Fit:
         self.config = protein.config
         self.seed = self.config.seed or 0
         self.history = folder.history()
-        self._chain, self._target, self._problem = map(
-            workers.share, (protein.chain, protein.target, protein.problem)
-        )
+        self._chain, self._target, self._problem = map(workers.share, (protein.chain, protein.target, protein.problem))
 
     def run(self, report: Callable[[Metrics], None] = lambda metrics: None) -> Result:
         """Go on from the last whole iteration to the end, calling `report` after each."""
         history, workers, size = self.history, self.workers, self.config.ensemble_size
         count = math.ceil(LEAST_BATCH / size) * size
-        state = (
-            self.folder.state_after(len(history) - 1) if history else LearnerState.start(self.protein.problem)
-        )
+        state = self.folder.state_after(len(history) - 1) if history else LearnerState.start(self.protein.problem)
         pending = None
         while not self._converged() and len(history) < self.config.max_iterations:
             iteration, rate = len(history), schedule.rate(self._objectives())
@@ -57,9 +53,7 @@ class Fit:
             current, pending = pending, self._draw(state.upcoming, count, Purpose.ITERATION, iteration + 1)
             batch, (after, divergence) = workers.fetch(current), workers.fetch(step)
             history.append(self._metrics(batch, divergence, rate))
-            ensemble = to_table(
-                self.protein.topology, batch.tokens[:size], extra=self._columns(batch, slice(size))
-            )
+            ensemble = to_table(self.protein.topology, batch.tokens[:size], extra=self._columns(batch, slice(size)))
             self.folder.commit(
                 history, ensemble.add_column(0, "iteration", [np.full(size, iteration)]), state.current, after
             )
@@ -80,9 +74,7 @@ class Fit:
         submit, seed = self.workers.submit, derive_seed(self.seed, *purpose)
         shared = self.workers.share(policy)
         measured = [
-            submit(
-                "scorer", "measure", self._target, submit("sampler", "draw", self._chain, shared, seed, chunk)
-            )
+            submit("scorer", "measure", self._target, submit("sampler", "draw", self._chain, shared, seed, chunk))
             for chunk in chunks(count, self.protein.topology.n_atoms)
         ]
         return submit("scorer", "assess", self._target, *measured)
@@ -109,19 +101,13 @@ class Fit:
         start = 0
         for tokens, xyz in Ensemble(self.protein.topology, batch.tokens).pieces():
             yield to_table(
-                self.protein.topology,
-                tokens,
-                xyz,
-                self._columns(batch, slice(start, start + len(xyz))),
-                start + 1,
+                self.protein.topology, tokens, xyz, self._columns(batch, slice(start, start + len(xyz))), start + 1
             )
             start += len(xyz)
 
     def _finish(self) -> Result:
         """Deliver fresh draws of the best policy: those that won it its place would flatter it."""
-        batch = self.workers.fetch(
-            self._draw(self.folder.best_policy(), self.config.ensemble_size, Purpose.FINAL)
-        )
+        batch = self.workers.fetch(self._draw(self.folder.best_policy(), self.config.ensemble_size, Purpose.FINAL))
         with atomically(self.folder.ensemble_path) as partial:
             write_tables(partial, self._tables(batch))
         first = self.history[0]

@@ -35,9 +35,7 @@ def read_residues(folder: Path) -> dict[str, list[Atoms]]:
             if all({"N", "CA", "C"} <= r.keys() for r in (before, own, after)):
                 gaps = np.linalg.norm([before["C"] - own["N"], own["C"] - after["N"]], axis=1)
                 if gaps.max() < 1.5:
-                    found[residue.name].append(
-                        own | {"-CA": before["CA"], "-C": before["C"], "+N": after["N"]}
-                    )
+                    found[residue.name].append(own | {"-CA": before["CA"], "-C": before["C"], "+N": after["N"]})
     return found
 
 
@@ -67,9 +65,7 @@ def place_hydrogens(xyz: Atoms, atom: str, heavy: list[str], hydrogens: list[str
     directions = [away]
     if len(hydrogens) == 2:
         side, half = unit(np.cross(bonds[0], bonds[1])), np.radians(107.5 / 2)
-        directions = [
-            np.cos(half) * away + sign * np.sin(half) * side for sign in (-1, 1)
-        ]  # IUPAC: 2, then 3
+        directions = [np.cos(half) * away + sign * np.sin(half) * side for sign in (-1, 1)]  # IUPAC: 2, then 3
     for name, direction in zip(hydrogens, directions, strict=True):
         xyz[name] = xyz[atom] + HYDROGEN_BOND_LENGTH[atom[0]] * direction
 
@@ -110,11 +106,7 @@ def derive(letter: str, template: ElementTree.Element, observed: list[Atoms]) ->
             place_hydrogens(xyz, atom, others[::-1] if (letter, atom) == ("P", "CD") else others, hydrogens)
 
     path = CHI_PATHS[letter]
-    turning = {
-        ("-CA", "-C", "N"): ("omega", "CA"),
-        ("-C", "N", "CA"): ("phi", "C"),
-        ("N", "CA", "C"): ("psi", "+N"),
-    }
+    turning = {("-CA", "-C", "N"): ("omega", "CA"), ("-C", "N", "CA"): ("phi", "C"), ("N", "CA", "C"): ("psi", "+N")}
     turning |= {tuple(path[k : k + 3]): (f"chi{k + 1}", path[k + 3]) for k in range(len(path) - 3)}
     parent |= {"-C": "-CA", "+N": "C"}
     for name in [*names, "+N"]:
@@ -131,13 +123,7 @@ def derive(letter: str, template: ElementTree.Element, observed: list[Atoms]) ->
         length, angle, torsion = measure(xyz, *base, name)
         turned_by, lead = turning.get(tuple(base), (None, None))
         offset = median_angle(torsion - (measure(xyz, *base, lead)[2] if lead else 0))
-        rows[name] = [
-            base,
-            turned_by,
-            round(np.median(length), 3),
-            round(np.median(angle), 1),
-            round(offset, 1),
-        ]
+        rows[name] = [base, turned_by, round(np.median(length), 3), round(np.median(angle), 1), round(offset, 1)]
 
     result = {"atoms": rows, "bonds": bonds, "observed": len(whole)}
     if letter == "P":
@@ -154,10 +140,7 @@ def main() -> None:
     force_field = ElementTree.parse(Path(openmm.app.__file__).parent / "data/amber14/protein.ff14SB.xml")
     templates = {residue.attrib["name"]: residue for residue in force_field.iter("Residue")}
     kinds = {
-        atom.attrib["type"].removeprefix("protein-"): [
-            float(atom.attrib["sigma"]) * 10,
-            float(atom.attrib["epsilon"]),
-        ]
+        atom.attrib["type"].removeprefix("protein-"): [float(atom.attrib["sigma"]) * 10, float(atom.attrib["epsilon"])]
         for atom in force_field.findall("NonbondedForce/Atom")
     }
     residues, used = {}, set()
@@ -167,9 +150,7 @@ def main() -> None:
             residues[variant]["kinds"] = {}
             for place, prefix in (("first", "N"), ("inner", ""), ("last", "C")):
                 atoms = [atom.attrib for atom in templates[prefix + variant].findall("Atom")]
-                residues[variant]["kinds"][place] = {
-                    a["name"]: a["type"].removeprefix("protein-") for a in atoms
-                }
+                residues[variant]["kinds"][place] = {a["name"]: a["type"].removeprefix("protein-") for a in atoms}
                 used |= set(residues[variant]["kinds"][place].values())
     lines = [f"{json.dumps(name)}: {json.dumps(residue)}" for name, residue in residues.items()]
     lennard_jones = json.dumps({kind: np.round(kinds[kind], 6).tolist() for kind in sorted(used)})

@@ -81,18 +81,12 @@ def calibrate_classes(weights: Weights, sequences: list[str]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "data", type=Path, help="folder with pdb/pdb_torsions.parquet and proteins/*/sequence.fasta"
-    )
+    parser.add_argument("data", type=Path, help="folder with pdb/pdb_torsions.parquet and proteins/*/sequence.fasta")
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--preset", choices=PRESETS, default="default")
-    parser.add_argument(
-        "--shape", type=json.loads, default={}, help='sizes to change, as {"residue_width": 64}'
-    )
+    parser.add_argument("--shape", type=json.loads, default={}, help='sizes to change, as {"residue_width": 64}')
     parser.add_argument("--epochs", type=int, default=40)
-    parser.add_argument(
-        "--rate", type=float, default=6e-3, help="peak learning rate; 2e-3 suits the paper preset"
-    )
+    parser.add_argument("--rate", type=float, default=6e-3, help="peak learning rate; 2e-3 suits the paper preset")
     args = parser.parse_args()
 
     table = pd.read_parquet(args.data / "pdb/pdb_torsions.parquet")

@@ -1,6 +1,9 @@
+import contextlib
 import os
+import uuid
 from pathlib import Path
 
+import psutil
 import pytest
 import yaml
 from hypothesis import settings
@@ -41,3 +44,27 @@ def configure(tmp_path):
         return tmp_path / config
 
     return write
+
+
+@pytest.fixture
+def environment(tmp_path_factory):
+    """Loopback settings for any Ray, and a mark by which the test finds, and at last ends, its own processes."""
+    home = tmp_path_factory.mktemp("home")
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    values = {key: value for key, value in os.environ.items() if not key.startswith("RAY_")} | {
+        "HOME": str(home),
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_USAGE_STATS_REPORT_URL": "",
+        "SPT_NOENV": "1",  # Ray's process titles would overwrite the mark
+        "TEST_MARK": uuid.uuid4().hex,
+    }
+    yield values
+    for process in marked(values):
+        with contextlib.suppress(psutil.Error):
+            process.kill()
+
+
+def marked(environment):
+    processes = psutil.process_iter(["environ"])
+    return [p for p in processes if (p.info["environ"] or {}).get("TEST_MARK") == environment["TEST_MARK"]]

@@ -11,7 +11,7 @@ from openmm import app, unit
 from dynamice_dist import Ensemble, sample
 from dynamice_dist.chain.sequence import LETTERS, residue_types
 from dynamice_dist.chain.topology import Topology
-from dynamice_dist.chain.torsions import ABSENT, CHI1, CHI_COUNTS, OMEGA, PHI, SLOTS, allowed_bins, to_bins
+from dynamice_dist.chain.torsions import ABSENT, CHI1, CHI_COUNTS, SLOTS, allowed_bins
 
 sequences = st.text(LETTERS, min_size=2, max_size=25)
 seeds = st.integers(0, 2**31)
@@ -86,9 +86,7 @@ def test_ff14sb_recognises_the_chain_and_finds_its_bonds_and_angles_near_ideal(s
     trajectory = sample_at(sequence, ph).to_mdtraj()
     system = app.ForceField("amber14/protein.ff14SB.xml").createSystem(trajectory.topology.to_openmm())
     forces = {type(force).__name__: force for force in system.getForces()}
-    bonds, angles, charges = (
-        forces[name + "Force"] for name in ("HarmonicBond", "HarmonicAngle", "Nonbonded")
-    )
+    bonds, angles, charges = (forces[name + "Force"] for name in ("HarmonicBond", "HarmonicAngle", "Nonbonded"))
     rows = [bonds.getBondParameters(k) for k in range(bonds.getNumBonds())]
     ideal = [row[2].value_in_unit(unit.angstrom) for row in rows]
     assert np.abs(10 * mdtraj.compute_distances(trajectory, [row[:2] for row in rows]) - ideal).max() < 0.06
@@ -101,12 +99,9 @@ def test_ff14sb_recognises_the_chain_and_finds_its_bonds_and_angles_near_ideal(s
     assert np.abs(deviation).max() < 16
     assert np.sqrt(np.mean(deviation**2)) < 4
     charge = sum(
-        charges.getParticleParameters(k)[0].value_in_unit(unit.elementary_charge)
-        for k in range(trajectory.n_atoms)
+        charges.getParticleParameters(k)[0].value_in_unit(unit.elementary_charge) for k in range(trajectory.n_atoms)
     )
-    positive, negative = (
-        sum(map(sequence.count, letters)) for letters in ("KRH" if ph < 6.5 else "KR", "DE")
-    )
+    positive, negative = (sum(map(sequence.count, letters)) for letters in ("KRH" if ph < 6.5 else "KR", "DE"))
     assert charge == pytest.approx(positive - negative, abs=1e-3)
 
 
@@ -114,24 +109,13 @@ def sample_at(sequence, ph):
     return Ensemble(Topology(sequence, ph), sample(sequence, 50, seed=0).tokens)
 
 
-@pytest.mark.parametrize("omega", [179, 1])
-def test_proline_rings_close_at_every_allowed_torsion(omega):
-    allowed = allowed_bins()[LETTERS.index("P")]
-    phi, chi = np.meshgrid(np.flatnonzero(allowed[PHI]), np.flatnonzero(allowed[CHI1]))
-    ensemble = random_ensemble("PAP", 0, phi.size)
-    ensemble.tokens[..., OMEGA] = to_bins(np.array(omega))
-    ensemble.tokens[:, ::2, PHI], ensemble.tokens[:, ::2, CHI1] = phi.reshape(-1, 1), chi.reshape(-1, 1)
-    for atoms in ensemble.topology.residues[::2]:
-        ring = [atoms[name] for name in ("N", "CA", "CB", "CG", "CD")] * 2
-        lengths = 10 * mdtraj.compute_distances(ensemble.to_mdtraj(), [ring[k : k + 2] for k in range(5)])
-        assert 1.45 < lengths.min() < lengths.max() < 1.55
-
-
-def test_grown_proline_rings_are_unstrained_and_take_both_puckers():
-    ensemble = sample("PAPP", 2000, seed=0)
+def test_proline_rings_are_closed_and_unstrained_and_take_both_puckers():
+    ensemble = sample("PAPP", 20_000, seed=0)
     for k in (0, 2, 3):
         ring = [ensemble.topology.residues[k][name] for name in ("N", "CA", "CB", "CG", "CD")] * 2
         angles = np.degrees(mdtraj.compute_angles(ensemble.to_mdtraj(), [ring[k : k + 3] for k in range(5)]))
+        lengths = 10 * mdtraj.compute_distances(ensemble.to_mdtraj(), [ring[k : k + 2] for k in range(5)])
+        assert 1.45 < lengths.min() < lengths.max() < 1.55
         assert 95 < angles.min() < angles.max() < 116
         assert 0.2 < np.mean(ensemble.torsions[:, k, 3] > 0) < 0.8
 
@@ -142,6 +126,4 @@ def test_cis_proline_occurs_at_about_its_natural_rate():
     assert 0.015 < cis[:, 2].mean() < 0.15
     assert cis[:, [0, 1, 3]].mean() < 0.01
     alphas = [[atoms["CA"] for atoms in ensemble.topology.residues[2:4]]]
-    assert np.median(mdtraj.compute_distances(ensemble.to_mdtraj(), alphas)[cis[:, 2]]) == pytest.approx(
-        0.29, abs=0.01
-    )
+    assert np.median(mdtraj.compute_distances(ensemble.to_mdtraj(), alphas)[cis[:, 2]]) == pytest.approx(0.29, abs=0.01)

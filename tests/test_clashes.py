@@ -70,8 +70,7 @@ class Reference:
 def rejects(plan, limits, tokens, work):
     radii = np.zeros(len(tokens), np.float32)
     for stage in range(2 * len(tokens)):
-        place(plan, tokens[stage // 2], stage, work)
-        if clashes(plan, limits, stage, work, radii):
+        if not place(plan, tokens[stage // 2], stage, work) or clashes(plan, limits, stage, work, radii):
             return True
     return False
 
@@ -86,9 +85,7 @@ def test_grown_chains_stay_under_the_threshold_and_come_close_to_it(threshold, p
     )
     as_in_a_pdb_file = [reference.distances(conformer.round(3)) for conformer in xyz]
     assert not any(reference.clashing(distances, threshold) for distances in as_in_a_pdb_file)
-    assert max(reference.energies(distances).max() for distances in as_in_a_pdb_file) > 0.7 * min(
-        threshold, 1000
-    )
+    assert max(reference.energies(distances).max() for distances in as_in_a_pdb_file) > 0.7 * min(threshold, 1000)
 
 
 @given(st.text(LETTERS.replace("P", ""), min_size=20, max_size=45), st.integers(0, 2**31))

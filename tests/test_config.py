@@ -9,8 +9,7 @@ from dynamice_dist.protein import Protein
 
 
 @pytest.mark.parametrize(
-    "text",
-    [">a b\nmkagp\nlstei\n", "\ufeff>a\r\nMKAGP\r\nLSTEI*\r\n\r\n", "MKAGP LSTEI", ";note\n>a\nMKAGPLSTEI"],
+    "text", [">a b\nmkagp\nlstei\n", "\ufeff>a\r\nMKAGP\r\nLSTEI*\r\n\r\n", "MKAGP LSTEI", ";note\n>a\nMKAGPLSTEI"]
 )
 def test_fasta_as_it_is_saved(tmp_path, text):
     (tmp_path / "a.fasta").write_bytes(text.encode())
@@ -38,9 +37,7 @@ def test_bad_sequences(tmp_path, text, message):
 def test_values_stay_as_typed_and_paths_follow_the_config(tmp_path, monkeypatch):
     (tmp_path / "my data").mkdir()
     (tmp_path / "my data/j.csv").write_text("2 6")
-    (tmp_path / "c.yaml").write_text(
-        'name: 007\nsequence: ny\nseed:\ndata:\n- {type: JC, file: "${WHERE}/j.csv"}'
-    )
+    (tmp_path / "c.yaml").write_text('name: 007\nsequence: ny\nseed:\ndata:\n- {type: JC, file: "${WHERE}/j.csv"}')
     monkeypatch.setenv("WHERE", "my data")
     config = ConfigFile(tmp_path / "c.yaml").config
     assert (config.name, config.sequence, config.seed, config.ensemble_size) == ("007", "NY", None, 1000)
@@ -49,9 +46,7 @@ def test_values_stay_as_typed_and_paths_follow_the_config(tmp_path, monkeypatch)
 
 def test_a_variable_needs_no_quotes_inside_braces(tmp_path, monkeypatch):
     (tmp_path / "j.csv").write_text("2 6")
-    (tmp_path / "c.yaml").write_text(
-        "sequence: AG  # not ${UNSET}\ndata:\n- {type: jc, file: ${WHERE}/j.csv}"
-    )
+    (tmp_path / "c.yaml").write_text("sequence: AG  # not ${UNSET}\ndata:\n- {type: jc, file: ${WHERE}/j.csv}")
     monkeypatch.setenv("WHERE", str(tmp_path))
     assert ConfigFile(tmp_path / "c.yaml").config.data[0].file == tmp_path / "j.csv"
 
@@ -59,10 +54,7 @@ def test_a_variable_needs_no_quotes_inside_braces(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (
-            "sequence: AG\nensemble_sise: 5",
-            r"line 2: unknown key 'ensemble_sise'; did you mean 'ensemble_size'",
-        ),
+        ("sequence: AG\nensemble_sise: 5", r"line 2: unknown key 'ensemble_sise'; did you mean 'ensemble_size'"),
         ("sequence: AG\nensemble_sise:", r"line 2: unknown key 'ensemble_sise'"),
         ("sequense: AG", r"line 1: unknown key 'sequense'"),
         ("name: a", r"the key 'sequence' is missing"),
@@ -78,10 +70,7 @@ def test_a_variable_needs_no_quotes_inside_braces(tmp_path, monkeypatch):
         ("sequence: AG\ndata:\n- {type: jc, label: 3}", r"line 3: unknown key 'label'"),
         ("sequence: AG\ndata:\n- {type: jc, file: absent.csv}", r"line 3: no such file"),
         ("sequence: AG\ndata:\n- type: jc\n  file: ${UNSET_HERE}/a", r"line 4: .* UNSET_HERE is not set"),
-        (
-            "sequence: AG\ndata:\n- {type: fret, residues: [1, 3], value: 0.5, r0: 50}",
-            r"line 3: residue 3 is past",
-        ),
+        ("sequence: AG\ndata:\n- {type: fret, residues: [1, 3], value: 0.5, r0: 50}", r"line 3: residue 3 is past"),
         ("sequence: AG\ndata:\n- {type: fret, value: 0.5, error: -1}", r"line 3: error is '-1'"),
         ("sequence: AG\ndata: jc", r"line 2: data must be a list"),
         ("sequence: [AG", r"not valid YAML"),

@@ -24,12 +24,8 @@ def test_awkward_sequences_give_exactly_n_distinct_conformers(sequence):
 
 def test_the_longest_chain_can_be_built_and_written(tmp_path):
     ensemble = sample(LETTERS * 250, 1, tmp_path / "long.pdb", seed=0)
-    (found,) = read_coordinates(
-        tmp_path / "long.pdb", ensemble.topology, np.arange(ensemble.topology.n_atoms)
-    )
-    np.testing.assert_allclose(
-        found - found[0, 0], ensemble.coordinates - ensemble.coordinates[0, 0], atol=0.05
-    )
+    (found,) = read_coordinates(tmp_path / "long.pdb", ensemble.topology, np.arange(ensemble.topology.n_atoms))
+    np.testing.assert_allclose(found - found[0, 0], ensemble.coordinates - ensemble.coordinates[0, 0], atol=0.05)
 
 
 def test_a_seed_fixes_the_conformers_whatever_the_workers_and_the_count():
@@ -51,9 +47,7 @@ def test_each_format_holds_the_ensemble(tmp_path, configure, ending):
         np.testing.assert_array_equal(Ensemble.load(path).torsions, ensemble.torsions)
         np.testing.assert_array_equal(np.stack(ensemble.to_arrow()["psi"].to_numpy()), np.stack(table["psi"]))
     else:
-        trajectory = mdtraj.load(
-            str(path), **({"top": path.with_suffix(".pdb")} if ending in ("dcd", "xtc") else {})
-        )
+        trajectory = mdtraj.load(str(path), **({"top": path.with_suffix(".pdb")} if ending in ("dcd", "xtc") else {}))
         xyz = 10 * trajectory.xyz
         assert trajectory.topology.to_fasta() == [SEQUENCE]
     if ending == "cif":
@@ -63,9 +57,7 @@ def test_each_format_holds_the_ensemble(tmp_path, configure, ending):
     config = configure(SEQUENCE, MIXED)
     found, expected = score(config, path), score(config, ensemble)
     assert found.conformers == count
-    assert [item.rmsd for item in found.data] == pytest.approx(
-        [item.rmsd for item in expected.data], abs=0.01
-    )
+    assert [item.rmsd for item in found.data] == pytest.approx([item.rmsd for item in expected.data], abs=0.01)
     assert not [file for file in path.parent.iterdir() if file.name.startswith(".")]
 
 
@@ -93,9 +85,7 @@ def test_a_trajectorys_topology_never_replaces_an_ensemble(tmp_path):
     [
         lambda text: text.replace("ENDMDL", "END").replace("MODEL ", "REMARK"),
         lambda text: text.replace("\n", "\r\n"),
-        lambda text: (
-            text.replace(" HB1 ALA", "1HB  ALA").replace(" H   ", " HN  ").replace(" HB3 LEU", " HB1 LEU")
-        ),
+        lambda text: text.replace(" HB1 ALA", "1HB  ALA").replace(" H   ", " HN  ").replace(" HB3 LEU", " HB1 LEU"),
         lambda text: text.replace("ENDMDL", "HETATM  999  O   HOH B   1       0.000   0.000   0.000\nENDMDL"),
     ],
 )
@@ -114,8 +104,7 @@ def test_pdb_files_of_other_programs(tmp_path, configure, change):
         (lambda text: text[: text.rindex("ATOM    100")], "model 2: another sequence"),
         (
             lambda text: "".join(
-                line[:30] + " 500.000" + line[38:] if "ILE" in line else line
-                for line in text.splitlines(True)
+                line[:30] + " 500.000" + line[38:] if "ILE" in line else line for line in text.splitlines(True)
             ),
             "broken after Glu 9",
         ),

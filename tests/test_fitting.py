@@ -33,16 +33,9 @@ def test_data_from_a_known_ensemble_recover_what_was_not_fitted(tmp_path):
     assert result.converged and result.after[2].use == "validate"
     assert result.after[2].rmsd < result.before[2].rmsd / 2
     known = known_ensemble(2000)
-    prior, fitted = (
-        sample(source, 2000, seed=0).to_mdtraj() for source in (known.top.to_fasta()[0], result.folder)
-    )
-    for quantity in (
-        lambda t: (mdtraj.compute_dssp(t) == "H").mean(axis=0),
-        lambda t: mdtraj.compute_rg(t).mean(),
-    ):
-        before, after = (
-            np.linalg.norm(quantity(trajectory) - quantity(known)) for trajectory in (prior, fitted)
-        )
+    prior, fitted = (sample(source, 2000, seed=0).to_mdtraj() for source in (known.top.to_fasta()[0], result.folder))
+    for quantity in (lambda t: (mdtraj.compute_dssp(t) == "H").mean(axis=0), lambda t: mdtraj.compute_rg(t).mean()):
+        before, after = (np.linalg.norm(quantity(trajectory) - quantity(known)) for trajectory in (prior, fitted))
         assert after < before / 2
 
 
@@ -57,9 +50,7 @@ def test_the_run_folder_stands_alone_and_reads_in_pandas_and_duckdb(configure, t
         path.unlink()
 
     metrics, iterations = pd.read_parquet(folder / "metrics.parquet"), pd.read_parquet(folder / "iterations")
-    assert (
-        metrics["iteration"].tolist() == [0, 1, 2, 3] and metrics["xeisd"].idxmax() == result.best_iteration
-    )
+    assert metrics["iteration"].tolist() == [0, 1, 2, 3] and metrics["xeisd"].idxmax() == result.best_iteration
     assert len(iterations) == 200 and np.stack(iterations["jc"]).shape == (200, 3)
     phi, coupling = duckdb.sql(
         f"SELECT phi[3], jc[1] FROM '{folder}/iterations/*.parquet' WHERE iteration = 2"
@@ -98,8 +89,7 @@ def test_validation_data_influence_nothing(configure, tmp_path):
     assert contents(plain.folder / "checkpoints") == contents(watched.folder / "checkpoints")
     assert np.array_equal(plain.ensemble.tokens, watched.ensemble.tokens)
     metrics = [
-        pd.read_parquet(result.folder / "metrics.parquet")[["xeisd", "objective"]]
-        for result in (plain, watched)
+        pd.read_parquet(result.folder / "metrics.parquet")[["xeisd", "objective"]] for result in (plain, watched)
     ]
     assert metrics[0].equals(metrics[1])
 
@@ -109,9 +99,7 @@ def test_without_data_the_prior_is_delivered_and_a_seed_is_drawn_and_recorded(co
     first, second = fit(config, tmp_path / "a"), fit(config, tmp_path / "b")
     assert first.seed != second.seed and (first.iterations, len(first.ensemble)) == (1, 20)
     assert fit(config, tmp_path / "a") == first
-    assert np.array_equal(
-        fit(first.folder / "config.yaml", tmp_path / "c").ensemble.tokens, first.ensemble.tokens
-    )
+    assert np.array_equal(fit(first.folder / "config.yaml", tmp_path / "c").ensemble.tokens, first.ensemble.tokens)
 
 
 def test_histidine_follows_the_ph(configure, tmp_path):
@@ -125,10 +113,7 @@ def test_histidine_follows_the_ph(configure, tmp_path):
     [
         ({"sequence": "MKAGPLSTEV"}, "another sequence"),
         ({"data": MIXED[:2]}, "other data"),
-        (
-            {"data": [{"type": "jc", "text": "3 6.2\n4 5.9\n6 7.0"}, *MIXED[1:]]},
-            "other data .the file of item 1",
-        ),
+        ({"data": [{"type": "jc", "text": "3 6.2\n4 5.9\n6 7.0"}, *MIXED[1:]]}, "other data .the file of item 1"),
         ({"data": [MIXED[0] | {"use": "validate"}, *MIXED[1:]]}, "other data .the use of item 1"),
         ({"seed": 4}, "seed is 3, not 4"),
         ({"conditions": {"ph": 5}}, "other settings"),

@@ -37,9 +37,7 @@ def test_costs_give_the_gradient_of_the_expected_loss(configure):
 
     losses = _loss(pre, moments.mean(axis=1))[:, 0]
     true = (chances(-0.499) - chances(-0.501)) @ losses / 0.002
-    estimate = chances(-0.5) @ (
-        costs(pre, moments).reshape(draws.shape) * (draws - 1 / (1 + np.exp(0.5)))
-    ).sum(axis=1)
+    estimate = chances(-0.5) @ (costs(pre, moments).reshape(draws.shape) * (draws - 1 / (1 + np.exp(0.5)))).sum(axis=1)
     assert estimate == pytest.approx(true, rel=0.25)  # centring the costs shrinks it by about 1 / size
 
 
@@ -58,9 +56,7 @@ def test_the_gradient_matches_plain_autograd(step):
         (CLASS, PHI, PSI), (classes, *(torsions @ torch.tensor(offset_basis())).unbind(1)), strict=True
     ):
         log_p = (logits[slot] + offsets).log_softmax(-1)
-        surrogate += (
-            torch.tensor(batch.credit) * log_p.gather(2, tokens[..., slot, None])[..., 0]
-        ).sum() / 500
+        surrogate += (torch.tensor(batch.credit) * log_p.gather(2, tokens[..., slot, None])[..., 0]).sum() / 500
         divergence += (log_p.exp() * (log_p - logits[slot].log_softmax(-1))).sum() / 500
     (surrogate + problem.prior_weight * divergence).backward()
 

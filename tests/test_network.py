@@ -87,9 +87,7 @@ def test_bins_are_centred_on_the_angles_that_they_hold():
     assert np.abs((BIN_CENTRES[to_bins(angles)] - angles + 180) % 360 - 180).max() <= 1 + 1e-9
 
 
-@pytest.mark.parametrize(
-    "protein", ["drksh3", "asyn", "abeta40", "paaa2", "p15paf", "histatin5", "rs_peptide"]
-)
+@pytest.mark.parametrize("protein", ["drksh3", "asyn", "abeta40", "paaa2", "p15paf", "histatin5", "rs_peptide"])
 def test_unfitted_chains_have_little_helix_but_some(data, protein):
     ensemble = sample(data / "proteins" / protein / "sequence.fasta", 300, seed=0)
     assert 0.002 < np.mean(mdtraj.compute_dssp(ensemble.to_mdtraj()) == "H") < 0.10
@@ -104,10 +102,7 @@ def test_the_prior_knows_the_ramachandran_plot():
 
 
 def test_pretraining_learns_a_pool():
-    pools = [
-        Corpus.of([("AGKVLS", tokens) for tokens in sample("AGKVLS", 300, seed=seed).tokens])
-        for seed in (0, 1)
-    ]
+    pools = [Corpus.of([("AGKVLS", tokens) for tokens in sample("AGKVLS", 300, seed=seed).tokens]) for seed in (0, 1)]
     untrained = evaluate(GRNN(PRESETS["default"]), pools[1])
     trained = evaluate(pretrain(PRESETS["default"], *pools, epochs=12, rate=0.02, batch=32), pools[1])
     assert untrained.shape == (SLOTS,) and trained.sum() < untrained.sum() - 5

@@ -1,6 +1,5 @@
 """The command line and the fit on real Ray processes."""
 
-import contextlib
 import json
 import os
 import re
@@ -9,41 +8,15 @@ import signal
 import subprocess
 import sys
 import time
-import uuid
 
 import numpy as np
-import psutil
 import pytest
 
 from dynamice_dist import Ensemble, sample, score, status
-from tests.conftest import ROOT, require
+from tests.conftest import ROOT, marked, require
 from tests.test_fitting import SHORT, contents, fit
 
 DYNAMICE = [sys.executable, "-m", "dynamice_dist"]
-
-
-@pytest.fixture
-def environment(tmp_path_factory):
-    """Loopback settings for any Ray, and a mark by which the test finds, and at last ends, its own processes."""
-    home = tmp_path_factory.mktemp("home")
-    (home / "ray_bootstrap_config.yaml").write_text("{}")
-    values = {key: value for key, value in os.environ.items() if not key.startswith("RAY_")} | {
-        "HOME": str(home),
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-        "RAY_USAGE_STATS_ENABLED": "0",
-        "RAY_USAGE_STATS_REPORT_URL": "",
-        "SPT_NOENV": "1",  # Ray's process titles would overwrite the mark
-        "TEST_MARK": uuid.uuid4().hex,
-    }
-    yield values
-    for process in marked(values):
-        with contextlib.suppress(psutil.Error):
-            process.kill()
-
-
-def marked(environment):
-    processes = psutil.process_iter(["environ"])
-    return [p for p in processes if (p.info["environ"] or {}).get("TEST_MARK") == environment["TEST_MARK"]]
 
 
 def wait_for(condition, seconds=120):
@@ -54,9 +27,7 @@ def wait_for(condition, seconds=120):
 
 
 def call(environment, *command):
-    done = subprocess.run(
-        list(map(str, command)), env=environment, capture_output=True, text=True, timeout=600
-    )
+    done = subprocess.run(list(map(str, command)), env=environment, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
     return done.stdout
 
@@ -73,9 +44,7 @@ def test_drksh3_meets_its_figures_by_the_papers_protocol(data, environment, tmp_
     assert "finished" in call(environment, *DYNAMICE, "status", tmp_path)
 
 
-def test_ctrl_c_and_kill_leave_no_process_and_the_run_ends_as_an_unbroken_one(
-    configure, environment, tmp_path
-):
+def test_ctrl_c_and_kill_leave_no_process_and_the_run_ends_as_an_unbroken_one(configure, environment, tmp_path):
     config = configure(**SHORT | {"max_iterations": 36})
     command = [*DYNAMICE, "run", config, "--out", tmp_path / "broken"]
     checkpoints = tmp_path / "broken/protein/checkpoints"
@@ -84,9 +53,7 @@ def test_ctrl_c_and_kill_leave_no_process_and_the_run_ends_as_an_unbroken_one(
         ((checkpoints / "00002.safetensors").exists, signal.SIGINT),
         ((checkpoints / "00014.safetensors").exists, signal.SIGKILL),
     ):
-        process = subprocess.Popen(
-            command, env=environment, start_new_session=True, stderr=subprocess.PIPE, text=True
-        )
+        process = subprocess.Popen(command, env=environment, start_new_session=True, stderr=subprocess.PIPE, text=True)
         wait_for(ready)
         (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)  # a terminal signals the group
         assert "Traceback" not in process.communicate(timeout=60)[1] and process.returncode != 0
@@ -137,7 +104,8 @@ assert "torch" not in sys.modules
 address = ray.init(address="local", include_dashboard=False, num_cpus=1, num_gpus=0).address_info["address"]
 dynamice_dist.run(config, out + "/callers", quiet=True)
 assert {a["ActorClassName"] for a in ray._private.state.actors().values()} == {"Sampler", "Scorer", "Learner"}
-subprocess.run([sys.executable, "-m", "dynamice_dist", "run", config, "--out", out + "/joined", "--address", address], check=True)
+command = [sys.executable, "-m", "dynamice_dist", "run", config, "--out", out + "/joined", "--address", address]
+subprocess.run(command, check=True)
 assert len(ray._private.state.actors()) == 6
 assert ray.get(ray.remote(lambda: 7).remote(), timeout=60) == 7
 """
@@ -166,19 +134,13 @@ def test_bad_input_is_one_line_before_ray_is_even_imported(configure, environmen
 
 
 def test_help_imports_nothing_heavy():
-    done = subprocess.run(
-        [sys.executable, "-X", "importtime", *DYNAMICE[1:], "--help"], capture_output=True, text=True
-    )
-    assert "sample" in done.stdout and not re.search(
-        r"\| +(numpy|numba|torch|ray)$", done.stderr, re.MULTILINE
-    )
+    done = subprocess.run([sys.executable, "-X", "importtime", *DYNAMICE[1:], "--help"], capture_output=True, text=True)
+    assert "sample" in done.stdout and not re.search(r"\| +(numpy|numba|torch|ray)$", done.stderr, re.MULTILINE)
 
 
 def test_score_prints_nothing_but_json(configure, environment, tmp_path):
     call(environment, *DYNAMICE, "sample", "MKAGPLSTEI", "-n", 9, "--out", tmp_path / "e.dcd", "--no-refine")
-    found = json.loads(
-        call(environment, *DYNAMICE, "score", configure(**SHORT), tmp_path / "e.dcd", "--json")
-    )
+    found = json.loads(call(environment, *DYNAMICE, "score", configure(**SHORT), tmp_path / "e.dcd", "--json"))
     assert list(found) == ["conformers", "data", "rg"] and found["conformers"] == 9
     assert [item["type"] for item in found["data"]] == ["jc", "noe", "pre", "fret"]
     assert list(found["data"][0]) == ["type", "file", "use", "n", "rmsd", "chi2", "xeisd"]

@@ -58,13 +58,9 @@ def test_the_other_real_files_read_as_they_are(data, configure):
         configure(str(asyn / "sequence.fasta"), [{"type": t, "file": asyn / f} for t, f in files.items()])
     )
     assert [len(observable.measured) for observable in protein.observables] == [762, 40, 105]
-    assert any(
-        "12 of 40 errors are missing or zero, and take the default of 0.02" in note for note in protein.notes
-    )
+    assert any("12 of 40 errors are missing or zero, and take the default of 0.02" in note for note in protein.notes)
 
-    old, new = (
-        {"type": "noe", "file": drk / name} for name in ("xeisd_2020/8AAC_noes.txt", "xeisd/drksh3_noes.txt")
-    )
+    old, new = ({"type": "noe", "file": drk / name} for name in ("xeisd_2020/8AAC_noes.txt", "xeisd/drksh3_noes.txt"))
     bounds, widths, pres = Protein(
         configure(DRK, [old, new, {"type": "pre", "file": drk / "xeisd/drksh3_pres.txt"}])
     ).observables
@@ -104,12 +100,8 @@ def test_back_calculation_agrees_with_mdtraj(configure):
     config = configure(SEQUENCE, MIXED)
     found = score(config, ensemble)
     for observable, values, item in zip(Protein(config).observables, expected, found.data, strict=True):
-        assert observable.predict(observable.moments(ensemble.coordinates).mean(0)) == pytest.approx(
-            values, rel=1e-4
-        )
-        assert item.chi2 == pytest.approx(
-            np.mean(((values - observable.measured) / observable.errors) ** 2), rel=1e-3
-        )
+        assert observable.predict(observable.moments(ensemble.coordinates).mean(0)) == pytest.approx(values, rel=1e-4)
+        assert item.chi2 == pytest.approx(np.mean(((values - observable.measured) / observable.errors) ** 2), rel=1e-3)
     masses = np.array([atom.element.mass for atom in trajectory.top.atoms])
     centred = ensemble.coordinates - 10 * mdtraj.compute_center_of_mass(trajectory)[:, None]
     assert found.rg == pytest.approx(np.sqrt((centred**2).sum(-1) @ masses / masses.sum()).mean(), rel=1e-4)
@@ -122,12 +114,8 @@ def test_scores_ignore_orientation_and_order(configure):
     @given(st.integers(0, 2**31))
     def check(seed):
         rng = np.random.default_rng(seed)
-        moved = rng.permutation(ensemble.coordinates) @ Rotation.random(rng=rng).as_matrix() + rng.normal(
-            0, 20, 3
-        )
-        found = score(
-            config, Ensemble(ensemble.topology, ensemble.tokens, moved.astype(np.float32)), quiet=True
-        )
+        moved = rng.permutation(ensemble.coordinates) @ Rotation.random(rng=rng).as_matrix() + rng.normal(0, 20, 3)
+        found = score(config, Ensemble(ensemble.topology, ensemble.tokens, moved.astype(np.float32)), quiet=True)
         assert [item.xeisd for item in found.data] == pytest.approx(expected, rel=1e-3)
 
     check()
@@ -144,7 +132,6 @@ def test_an_upper_limit_counts_only_where_it_is_broken(configure):
 def test_one_zero_error_takes_the_default_and_leaves_the_rest_alone(configure):
     ensemble = sample(SEQUENCE, 10, seed=0)
     zero, spelt_out = (
-        score(configure(data=[{"type": "jc", "text": f"2,6,0.3\n3,7,{error}"}]), ensemble).data[0]
-        for error in (0, 0.5)
+        score(configure(data=[{"type": "jc", "text": f"2,6,0.3\n3,7,{error}"}]), ensemble).data[0] for error in (0, 0.5)
     )
     assert zero == spelt_out

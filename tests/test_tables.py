@@ -14,9 +14,7 @@ PAIRS = "res1,atom1,res2,atom2"
 @pytest.fixture
 def read(configure):
     """Data for the chain MKAGPLSTEI."""
-    return lambda kind, text, **keys: Protein(
-        configure(data=[{"type": kind, "text": text, **keys}])
-    ).observables[0]
+    return lambda kind, text, **keys: Protein(configure(data=[{"type": kind, "text": text, **keys}])).observables[0]
 
 
 @pytest.mark.parametrize(
@@ -31,6 +29,7 @@ def read(configure):
         "# err res J\n0.3 2 6.5  # broad\n0.4 3 7.25",
         "Residue  J (Hz)  Error (Hz)\nK2  6.5  0.3\nAla3  7.25  0.4",
         "2\t6,5\t0,3\n3\t7,25\t0,4\n5\t0\t0\n6\tn.d.\t\n7\t\t",
+        'res,note,J,err\n2,"two\nlines, 3",6.5,0.3\n3,5" tube,7.25,0.4',
         "2 6,5 0,3\n3 7,25 0,4",
         "res,aa,J,err,comment\n2,LYS,6.5,0.3,weak\n3,a,7.25,0.4\n",
         "Données\nresidue,value,error\n2,6.5,0.3\nresidue,value,error\n3,7.25,0.4".encode("cp1252"),
@@ -46,9 +45,7 @@ def test_any_table_survives_any_dialect(read):
     rows = st.lists(
         st.tuples(st.sampled_from([2, 3, 4, 6, 10]), st.integers(100, 1200), st.integers(1, 99)), min_size=1
     )
-    dialects = st.sampled_from(
-        [(",", "."), (", ", "."), (";", ","), (";", "."), ("\t", ","), ("  ", "."), (" ", ",")]
-    )
+    dialects = st.sampled_from([(",", "."), (", ", "."), (";", ","), (";", "."), ("\t", ","), ("  ", "."), (" ", ",")])
 
     @settings(max_examples=150)
     @given(rows, dialects, st.sampled_from(["\n", "\r\n", "\n\n"]), st.none() | st.permutations(range(3)))
@@ -124,16 +121,12 @@ def test_bad_tables_name_the_place_and_the_cause(read, kind, text, message):
 
 def test_offset_columns_missing_and_error_keys(read):
     found = read(
-        "jc",
-        "a,b,c\n1,6.5,102\n2,-1,103",
-        offset=-100,
-        columns=["skip", "value", "residue"],
-        missing=-1,
-        error=0.2,
+        "jc", "a,b,c\n1,6.5,102\n2,-1,103", offset=-100, columns=["skip", "value", "residue"], missing=-1, error=0.2
     )
     assert (found.spans.tolist(), found.measured.tolist(), found.errors.tolist()) == ([[1, 1]], [6.5], [0.2])
     assert "1 of 2 rows are blank or -1" in found.notes[0] and "the config's 0.2 Hz" in found.notes[1]
     assert read("pre", "108 15", label=102, offset=-100).spans.tolist() == [[1, 7]]
+    assert len(read("pre", f"{PAIRS},value,lower,upper\n2,CB,8,H,0,2,2\n2,CB,9,H,15,2,2").measured) == 1
     assert read("fret", "1 9 0", r0=50).measured.tolist() == [0]
 
 
@@ -154,8 +147,6 @@ def test_each_way_to_state_a_distance(read, columns, cells, expected):
     assert (found.measured[0], found.minus[0], found.plus[0], found.is_limit[0]) == expected
 
 
-@pytest.mark.parametrize(
-    ("name", "count"), [("HD1*", 3), ("hd#", 6), ("QB", 2), ("MD2", 3), ("HB", 2), ("HN", 1)]
-)
+@pytest.mark.parametrize(("name", "count"), [("HD1*", 3), ("hd#", 6), ("QB", 2), ("MD2", 3), ("HB", 2), ("HN", 1)])
 def test_atom_groups(read, name, count):
     assert len(read("noe", f"2 H 6 {name} 5").atoms) == count

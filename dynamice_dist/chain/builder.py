@@ -36,8 +36,12 @@ def _unit(a: Vector) -> Vector:
 
 
 @inlined
-def place(plan: ZMatrix, tokens: np.ndarray, stage: int, work: np.ndarray) -> None:
-    """Place one stage's atoms in `work` (3, columns), in Å, from its residue's `tokens` (9,)."""
+def place(plan: ZMatrix, tokens: np.ndarray, stage: int, work: np.ndarray) -> bool:
+    """Place one stage's atoms in `work` (3, columns), in Å, from its residue's `tokens` (9,).
+
+    Returns false for a proline whose ring cannot close with these torsions.
+    """
+    closed = True
     cis = 1 if stage > 1 and _COS[tokens[OMEGA]] > 0 else 0
     axis = normal = side = (_ZERO, _ZERO, _ZERO)
     for k in range(plan.stages[stage], plan.stages[stage + 1]):
@@ -57,12 +61,14 @@ def place(plan: ZMatrix, tokens: np.ndarray, stage: int, work: np.ndarray) -> No
             p, q = dot(reach, axis), cos * dot(reach, side) + sin * dot(reach, normal)
             length2, span2 = along * along + y * y, p * p + q * q
             h = np.float32(0.5) * (length2 + dot(reach, reach) - plan.ring_bond[0] ** 2)
+            closed = bool(length2 * span2 >= h * h)
             root = np.sqrt(max(length2 * span2 - h * h, _ZERO))
             along, y = (h * p + q * root) / span2, (h * q - p * root) / span2
         y, z = y * cos - z * sin, y * sin + z * cos
         work[0, k] = work[0, c] + along * axis[0] + y * side[0] + z * normal[0]
         work[1, k] = work[1, c] + along * axis[1] + y * side[1] + z * normal[1]
         work[2, k] = work[2, c] + along * axis[2] + y * side[2] + z * normal[2]
+    return closed
 
 
 @inlined

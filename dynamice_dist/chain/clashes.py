@@ -59,8 +59,7 @@ def make_filter(topology: Topology, plan: ZMatrix, threshold: float = DEFAULT_TH
     table = residue_table()["lennard_jones"]
     size = len(plan.base)
     per_atom = [
-        (*table[kind], _LEAST_RADIUS[name[0]])
-        for kind, name in zip(topology.kinds, topology.names, strict=True)
+        (*table[kind], _LEAST_RADIUS[name[0]]) for kind, name in zip(topology.kinds, topology.names, strict=True)
     ]
     kinds = {parameters: k for k, parameters in enumerate(dict.fromkeys(per_atom))}
     kind = np.zeros(size, np.int64)

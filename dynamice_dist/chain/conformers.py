@@ -28,11 +28,7 @@ def _radii(xyz: np.ndarray, masses: np.ndarray) -> np.ndarray:
         for atom in range(len(masses)):
             mass = masses[atom]
             if not np.isnan(xyz[n, atom, 0]):
-                a, b, c = (
-                    np.float64(xyz[n, atom, 0]),
-                    np.float64(xyz[n, atom, 1]),
-                    np.float64(xyz[n, atom, 2]),
-                )
+                a, b, c = (np.float64(xyz[n, atom, 0]), np.float64(xyz[n, atom, 1]), np.float64(xyz[n, atom, 2]))
                 x, y, z, total = x + mass * a, y + mass * b, z + mass * c, total + mass
                 squared += mass * (a * a + b * b + c * c)
         radii[n] = np.sqrt(squared / total - (x * x + y * y + z * z) / total**2)

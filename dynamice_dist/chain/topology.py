@@ -100,9 +100,7 @@ class Topology:
         atoms = []
         for index, (letter, names) in enumerate(zip(self.sequence, self.residues, strict=True)):
             residue = topology.add_residue(RESIDUE_NAMES[letter], chain, index + 1)
-            atoms += [
-                topology.add_atom(name, mdtraj.element.get_by_symbol(name[0]), residue) for name in names
-            ]
+            atoms += [topology.add_atom(name, mdtraj.element.get_by_symbol(name[0]), residue) for name in names]
         for a, b in self.bonds():
             topology.add_bond(atoms[a], atoms[b])
         return topology

@@ -53,9 +53,7 @@ def _stages(rows: dict[str, Row]) -> tuple[list[str], list[str]]:
     """The residue's atoms in its two stages, each after the atoms that it needs."""
     backbone: list[str] = []
     side: list[str] = []
-    waiting = sorted(
-        rows, key=lambda name: rows[name][0]
-    )  # atoms on one base stay together, to share a frame
+    waiting = sorted(rows, key=lambda name: rows[name][0])  # atoms on one base stay together, to share a frame
     while waiting:
         name = next(name for name in waiting if not set(rows[name][0]) & set(waiting))
         base, torsion = rows[name][:2]

@@ -83,17 +83,13 @@ def ray_workers() -> Iterator[RayWorkers]:
             options = _ACTORS[role].options(num_cpus=cpus, num_gpus=gpus, max_restarts=3, max_task_retries=-1)
             actors[role] += [options.remote(role) for _ in range(count)]
         try:
-            ray.get(
-                [actor.ready.remote() for pool in actors.values() for actor in pool], timeout=START_SECONDS
-            )
+            ray.get([actor.ready.remote() for pool in actors.values() for actor in pool], timeout=START_SECONDS)
         except ray.exceptions.GetTimeoutError:
             raise DynamiceError(
                 f"Ray found no room for {sum(counts.values())} actors of {cpus:g} CPU in {START_SECONDS} s"
             ) from None
         except ray.exceptions.RayActorError as error:
-            raise DynamiceError(
-                f"an actor did not start; is dynamice_dist installed on every node? {error}"
-            ) from error
+            raise DynamiceError(f"an actor did not start; is dynamice_dist installed on every node? {error}") from error
         yield RayWorkers(actors)
     finally:
         for actor in itertools.chain(*actors.values()):

@@ -67,9 +67,7 @@ def embedded_ray() -> Iterator[None]:
     with tempfile.TemporaryDirectory(prefix="dynamice", dir=short, ignore_cleanup_errors=True) as home:
         environment = _environment(Path(home), own_token or secrets.token_hex(32))
         # Ray read these two on import. Under `uv run`, the second would upload the current folder.
-        constants = mock.patch.multiple(
-            ray_constants, ENABLE_RAY_CLUSTER=False, RAY_ENABLE_UV_RUN_RUNTIME_ENV=False
-        )
+        constants = mock.patch.multiple(ray_constants, ENABLE_RAY_CLUSTER=False, RAY_ENABLE_UV_RUN_RUNTIME_ENV=False)
         try:
             with _undisturbed(), mock.patch.dict(os.environ, environment), constants:
                 os.environ.pop("RAY_ADDRESS", None)

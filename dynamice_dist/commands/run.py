@@ -59,9 +59,7 @@ def run(
         protein = Protein(Path(path))
         twin = proteins.setdefault(protein.config.name.casefold(), protein)
         if twin is not protein:
-            raise InputError(
-                f"{protein.file.where('name')}: {twin.file.path} has the name {twin.config.name!r} too"
-            )
+            raise InputError(f"{protein.file.where('name')}: {twin.file.path} has the name {twin.config.name!r} too")
     folders = {RunFolder(Path(out) / protein.config.name): protein for protein in proteins.values()}
     for folder, protein in folders.items():
         folder.check(protein.config)

@@ -33,9 +33,7 @@ def _open(source: str, display: Display) -> tuple[Topology, Chain, Policy | None
         return topology, Chain.of(topology, Weights.load()), None
     folder = RunFolder(Path(source))
     if not folder.is_run():
-        raise InputError(
-            f"{source}: not a run folder; a run is in DIR/<name>, below the folder given as --out"
-        )
+        raise InputError(f"{source}: not a run folder; a run is in DIR/<name>, below the folder given as --out")
     policy = folder.best_policy()
     if not folder.result():
         display.notes([f"{source}: the fit has not finished, so this draws from its best policy so far"])
@@ -43,9 +41,7 @@ def _open(source: str, display: Display) -> tuple[Topology, Chain, Policy | None
     return protein.topology, protein.chain, policy
 
 
-def _in_order(
-    draw: Callable[[range], Conformers], pieces: Iterable[range], threads: int
-) -> Iterator[Conformers]:
+def _in_order(draw: Callable[[range], Conformers], pieces: Iterable[range], threads: int) -> Iterator[Conformers]:
     """`draw` for each piece on threads, never far ahead of the reader."""
     with ThreadPoolExecutor(threads) as pool:
         waiting: deque[Future[Conformers]] = deque()
@@ -94,9 +90,7 @@ def sample(
 
     def pieces() -> Iterator[Conformers]:
         with display.counting("Sampling", n) as advance:
-            for rows, piece in zip(
-                ranges, _in_order(draw, ranges, workers or os.cpu_count() or 1), strict=True
-            ):
+            for rows, piece in zip(ranges, _in_order(draw, ranges, workers or os.cpu_count() or 1), strict=True):
                 tokens[rows] = piece.tokens
                 advance(len(rows))
                 yield piece

@@ -18,24 +18,15 @@ from dynamice_dist.store.run_folder import RunFolder
 
 def _coordinates(protein: Protein, ensemble: str | PathLike[str] | Ensemble) -> Iterable[np.ndarray]:
     if isinstance(ensemble, Ensemble):
-        if (ensemble.sequence, ensemble.topology.names) != (
-            protein.topology.sequence,
-            protein.topology.names,
-        ):
-            raise InputError(
-                f"{protein.file.path}: the ensemble has another sequence or other histidine charges"
-            )
+        if (ensemble.sequence, ensemble.topology.names) != (protein.topology.sequence, protein.topology.names):
+            raise InputError(f"{protein.file.path}: the ensemble has another sequence or other histidine charges")
         return (piece.xyz for piece in ensemble.pieces())
     folder = RunFolder(Path(ensemble))
     needed = np.concatenate([[], *(observable.atoms.ravel() for observable in protein.observables)])
-    return read_coordinates(
-        folder.ensemble_path if folder.is_run() else folder.path, protein.topology, needed
-    )
+    return read_coordinates(folder.ensemble_path if folder.is_run() else folder.path, protein.topology, needed)
 
 
-def score(
-    config: str | PathLike[str], ensemble: str | PathLike[str] | Ensemble, *, quiet: bool = False
-) -> Score:
+def score(config: str | PathLike[str], ensemble: str | PathLike[str] | Ensemble, *, quiet: bool = False) -> Score:
     """Compare an ensemble, all of its conformers equally weighted, with each item of a config's data.
 
     Args:
@@ -48,10 +39,7 @@ def score(
     totals = [np.zeros(1) for _ in protein.observables]
     with display.counting("Scoring", len(ensemble) if isinstance(ensemble, Ensemble) else None) as advance:
         for xyz in _coordinates(protein, ensemble):
-            totals = [
-                total + o.moments(xyz).sum(axis=0)
-                for total, o in zip(totals, protein.observables, strict=True)
-            ]
+            totals = [total + o.moments(xyz).sum(axis=0) for total, o in zip(totals, protein.observables, strict=True)]
             rg += float(radius_of_gyration(xyz, protein.target.masses).sum())
             count += len(xyz)
             advance(len(xyz))

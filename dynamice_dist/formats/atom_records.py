@@ -49,7 +49,8 @@ def write_pdb(path: Path, topology: Topology, pieces: Iterable[np.ndarray], rema
         f"{'':24}  1.00  0.00          {name[0]:>2}  \n"
         for serial, (name, residue, number) in enumerate(_atoms(topology), 1)
     ])  # fmt: skip
-    ending = f"TER   {(len(lines) + 1) % 100_000:5d}      {RESIDUE_NAMES[topology.sequence[-1]]} A{len(topology.sequence):4d}\nENDMDL\n"
+    last = f"{RESIDUE_NAMES[topology.sequence[-1]]} A{len(topology.sequence):4d}"
+    ending = f"TER   {(len(lines) + 1) % 100_000:5d}      {last}\nENDMDL\n"
     with path.open("wb") as file:
         file.write(remark.encode())
         for model, xyz in enumerate((xyz for piece in pieces for xyz in piece), 1):
@@ -71,9 +72,7 @@ def write_cif(path: Path, topology: Topology, pieces: Iterable[np.ndarray]) -> N
     ])  # fmt: skip
     serials = np.arange(1.0, len(lines) + 1)[:, None].copy()
     with path.open("wb") as file:
-        file.write(
-            ("data_ensemble\nloop_\n" + "".join(f"_atom_site.{f}\n" for f in _CIF_FIELDS.split())).encode()
-        )
+        file.write(("data_ensemble\nloop_\n" + "".join(f"_atom_site.{f}\n" for f in _CIF_FIELDS.split())).encode())
         for model, xyz in enumerate(xyz for piece in pieces for xyz in piece):
             _fill(lines, 5, 10, 0, serials + model * len(lines))
             _fill(lines, 39, 10, 3, xyz.astype(np.float64))

@@ -17,9 +17,7 @@ def parse_fasta(text: str, where: str) -> str:
     if headers:
         raise InputError(f"{where}, line {headers[0]}: a second record starts here; give one chain at a time")
     lines = [(number, line) for number, line in lines if line[0] != ">"]
-    bad_line = next(
-        (n for n, line in lines if re.search(r"[^ACDEFGHIKLMNPQRSTVWY\s*]", line, re.IGNORECASE)), 0
-    )
+    bad_line = next((n for n, line in lines if re.search(r"[^ACDEFGHIKLMNPQRSTVWY\s*]", line, re.IGNORECASE)), 0)
     place = f"{where}, line {bad_line}" if bad_line and "\n" in text else where
     return clean_sequence("".join(line for _, line in lines), place)
 

@@ -45,9 +45,7 @@ def to_table(
     if xyz is not None:
         columns |= dict(zip("xyz", np.moveaxis(xyz, -1, 0), strict=True))
         header |= {"atom_names": topology.names, "atom_residues": (topology.residue_of + 1).tolist()}
-    return pa.table(
-        {name: _column(values) for name, values in columns.items()}, metadata={_KEY: json.dumps(header)}
-    )
+    return pa.table({name: _column(values) for name, values in columns.items()}, metadata={_KEY: json.dumps(header)})
 
 
 def write_tables(path: Path, tables: Iterable[pa.Table]) -> None:
@@ -81,9 +79,7 @@ def read_parquet(path: Path) -> tuple[Topology, Iterator[tuple[np.ndarray, np.nd
     def pieces() -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
         with file:
             for batch in file.iter_batches(250):
-                classes = np.array(
-                    [[CLASSES.index(c) for c in row] for row in batch["classes"].to_pylist()], np.uint8
-                )
+                classes = np.array([[CLASSES.index(c) for c in row] for row in batch["classes"].to_pylist()], np.uint8)
                 tokens = np.concatenate([classes[..., None], to_bins(_lists(batch, TORSIONS))], axis=-1)
                 yield tokens, _lists(batch, "xyz") if "x" in batch.schema.names else None
 

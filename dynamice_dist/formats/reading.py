@@ -3,10 +3,10 @@
 import ctypes
 import gzip
 import os
-from contextlib import contextmanager
 import re
 import tarfile
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
@@ -75,9 +75,7 @@ def _models(structures: Iterable[gemmi.Structure], where: str) -> Iterator[Frame
             if atoms.start < end:
                 names = atom_names[atoms].tobytes() + residue_names[atoms].tobytes()
                 residues = (
-                    None
-                    if names == last_names
-                    else [(r.name, [a.name for a in r]) for chain in model for r in chain]
+                    None if names == last_names else [(r.name, [a.name for a in r]) for chain in model for r in chain]
                 )
                 last_names, count = names, count + 1
                 yield f"{where}, model {count}", residues, np.array(positions[atoms])

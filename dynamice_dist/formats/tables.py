@@ -3,7 +3,7 @@
 import csv
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -32,9 +32,7 @@ class Layout:
 
     @cached_property
     def _columns(self) -> dict[str, str]:
-        return {
-            _plain(name): column for column, more in self.headings.items() for name in (column, *more.split())
-        }
+        return {_plain(name): column for column, more in self.headings.items() for name in (column, *more.split())}
 
     def column(self, heading: str) -> str | None:
         """The column that a heading names, whatever its case, punctuation and unit."""
@@ -80,6 +78,14 @@ class Row:
         return int(match[2]), name and residue_letter(name)
 
 
+def _lines(text: str) -> Iterator[tuple[int, str]]:
+    """Each line with its number. A spreadsheet's quoted cell can hold line breaks, which end no line."""
+    number = 1
+    for match in re.finditer(r'(?:(?<![^,;\t\n])"(?:[^"]|"")*+"(?![^,;\t\n])|[^\n])*+\n?', text):
+        yield number, match[0].replace("\n", " ").rstrip(" ")
+        number += match[0].count("\n")
+
+
 def _delimiter(lines: Sequence[str]) -> str | None:
     """What parts the cells of most lines; None is white space."""
     lines = [line for line in lines if re.search(r"\d", line)]
@@ -101,9 +107,7 @@ def _split(line: str, delimiter: str | None) -> list[str]:
         return [cell.strip('"') for cell in _UNIT.sub("", line).split()]
     cells = [
         cell.strip()
-        for cell in next(
-            csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True), []
-        )
+        for cell in next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True), [])
     ]
     while cells and not cells[-1]:
         cells.pop()
@@ -174,15 +178,13 @@ def _bare_columns(body: Lines, layout: Layout, where: str) -> list[str | None]:
 
 def read_table(path: Path, layout: Layout, columns: Sequence[str] | None = None) -> list[Row]:
     """The rows of a table. `columns` names its columns in order, in place of any headings."""
-    texts = {n: line for n, line in enumerate(read_text(path).split("\n"), 1) if line.strip(" \t,;\xa0\x1a")}
+    texts = {n: line for n, line in _lines(read_text(path)) if line.strip(" \t,;\xa0\x1a")}
     comments = {n for n, line in texts.items() if line.lstrip(' \t"').startswith(("#", "!", "%", "//"))}
     too_long = InputError(f"{path}: more than the limit of {MAX_ROWS:,} rows")
     if len(texts) > 2 * MAX_ROWS:
         raise too_long
     delimiter = _delimiter([line for n, line in texts.items() if n not in comments])
-    lines = {
-        n: _split(line.lstrip("#!%/ ") if n in comments else line, delimiter) for n, line in texts.items()
-    }
+    lines = {n: _split(line.lstrip("#!%/ ") if n in comments else line, delimiter) for n, line in texts.items()}
     heading, body = _divide(lines, comments, layout, spaced=delimiter is None)
     if not body:
         raise InputError(f"{path}: found no row with a residue number and a value")
@@ -190,9 +192,7 @@ def read_table(path: Path, layout: Layout, columns: Sequence[str] | None = None)
         raise too_long
     for n in range(heading or min(body), min(body)):
         if unit := _OTHER_UNIT.search(texts.get(n, "").lstrip("% ")):
-            raise InputError(
-                f"{path}, line {n}: the unit is {unit[0]}; give lengths in Å, efficiencies from 0 to 1"
-            )
+            raise InputError(f"{path}, line {n}: the unit is {unit[0]}; give lengths in Å, efficiencies from 0 to 1")
 
     if columns:
         names = _named_columns(columns, layout, f"{path}, `columns:`")
@@ -205,7 +205,5 @@ def read_table(path: Path, layout: Layout, columns: Sequence[str] | None = None)
         if len(cells) > len(names):
             raise InputError(f"{path}, line {n}: {len(cells)} cells, but the table has {len(names)} columns")
         named = zip(names, cells, strict=False)
-        rows.append(
-            Row(f"{path}, line {n}", {k: cell for k, cell in named if k and cell.lower() not in _BLANK})
-        )
+        rows.append(Row(f"{path}, line {n}", {k: cell for k, cell in named if k and cell.lower() not in _BLANK}))
     return rows

@@ -37,9 +37,7 @@ def _write_trajectory(path: Path, partial: Path, topology: Topology, pieces: Ite
     if beside.exists() and not keep:
         with beside.open(errors="replace") as existing:
             shared = sum(
-                path.with_suffix(ending).exists()
-                for ending in TRAJECTORY_UNITS
-                if ending != path.suffix.lower()
+                path.with_suffix(ending).exists() for ending in TRAJECTORY_UNITS if ending != path.suffix.lower()
             )
             if existing.readline() != remark or shared:
                 raise InputError(

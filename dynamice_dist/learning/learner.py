@@ -30,9 +30,7 @@ def _reproducibly() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def _tilt(
-    logits: torch.Tensor, offsets: torch.Tensor, tokens: torch.Tensor
-) -> tuple[torch.Tensor, torch.Tensor]:
+def _tilt(logits: torch.Tensor, offsets: torch.Tensor, tokens: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """What `offsets` (residues, choices) do to the prior's `logits` (chains, residues, choices).
 
     Returns the change in the log-probability of `tokens` (chains, residues), and the Kullback-Leibler
@@ -41,9 +39,7 @@ def _tilt(
     """
     offsets = offsets - offsets.detach().amax(-1, keepdim=True)
     factors = offsets.exp()
-    norm, mean = (torch.stack([factors, factors * offsets], 1) @ logits.softmax(-1).permute(1, 2, 0)).permute(
-        1, 2, 0
-    )
+    norm, mean = (torch.stack([factors, factors * offsets], 1) @ logits.softmax(-1).permute(1, 2, 0)).permute(1, 2, 0)
     return offsets.gather(1, tokens.T).T - norm.log(), mean / norm - norm.log()
 
 
@@ -68,25 +64,19 @@ class Learner:
             with torch.no_grad():
                 logits = network(types, tokens, _FITTED)
             offsets = [classes, *(torsions @ basis).unbind(1)]
-            tilts = [
-                _tilt(*parts) for parts in zip(logits, offsets, tokens[..., _FITTED].unbind(-1), strict=True)
-            ]
+            tilts = [_tilt(*parts) for parts in zip(logits, offsets, tokens[..., _FITTED].unbind(-1), strict=True)]
             log_ratio, kl = (torch.stack(parts).sum(0) for parts in zip(*tilts, strict=True))
             ((credit * log_ratio + problem.prior_weight * kl).sum() / len(batch.tokens)).backward()
             divergence += kl.sum().item() / len(batch.tokens)
         assert classes.grad is not None and torsions.grad is not None
         return Policy(classes.grad.cpu().numpy(), torsions.grad.cpu().numpy()), divergence
 
-    def step(
-        self, problem: Problem, state: LearnerState, batch: Batch, rate: float
-    ) -> tuple[LearnerState, float]:
+    def step(self, problem: Problem, state: LearnerState, batch: Batch, rate: float) -> tuple[LearnerState, float]:
         """One Adam step from a `batch` that `state.current` drew. Also returns that policy's KL in nats."""
         gradient, divergence = self.gradient(problem, state.current, batch)
         steps = state.steps + 1
         updates = []
-        for value, slope, mean, square in zip(
-            state.upcoming, gradient, state.mean, state.square, strict=True
-        ):
+        for value, slope, mean, square in zip(state.upcoming, gradient, state.mean, state.square, strict=True):
             mean = _MOMENTUM * mean + (1 - _MOMENTUM) * slope
             square = _VARIANCE_DECAY * square + (1 - _VARIANCE_DECAY) * slope**2
             scale = np.sqrt(square / (1 - _VARIANCE_DECAY**steps)) + _LEAST_SCALE

@@ -53,9 +53,7 @@ def evaluate(network: GRNN, corpus: Corpus) -> np.ndarray:
     """The negative log-likelihood in nats per residue, for each slot, shape (9,)."""
     network.eval()
     indices, real = corpus.windows(np.random.default_rng(0))
-    parts = [
-        _surprise(network, corpus, indices[k : k + 256], real[k : k + 256]) for k in range(0, len(real), 256)
-    ]
+    parts = [_surprise(network, corpus, indices[k : k + 256], real[k : k + 256]) for k in range(0, len(real), 256)]
     return torch.stack(parts).sum(0).cpu().numpy() / real.sum()
 
 

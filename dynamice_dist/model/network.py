@@ -59,9 +59,7 @@ class GRNN(nn.Module):
         return network.eval()
 
     def weights(self, about: str = "") -> Weights:
-        return Weights(
-            self.shape, {name: t.cpu().numpy().copy() for name, t in self.state_dict().items()}, about
-        )
+        return Weights(self.shape, {name: t.cpu().numpy().copy() for name, t in self.state_dict().items()}, about)
 
     def forward(self, types: np.ndarray, tokens: Tensor, slots: Sequence[int] = range(SLOTS)) -> list[Tensor]:
         """The logits of each token, given those before it.
@@ -95,9 +93,7 @@ class GRNN(nn.Module):
         hidden = cell = context.new_zeros(chains, length, shape.torsion_width)
         for slot in range(PSI, max(slots) + 1):
             gates = context + by_slot[slot - PSI] + embedding(tokens[..., slot - 1], by_token)
-            enter, keep, new, show = (gates + self.torsion_memory(hidden) if slot > PSI else gates).chunk(
-                4, -1
-            )
+            enter, keep, new, show = (gates + self.torsion_memory(hidden) if slot > PSI else gates).chunk(4, -1)
             cell = keep.sigmoid() * cell + enter.sigmoid() * new.tanh()
             hidden = show.sigmoid() * cell.tanh()
             heads.append(self.torsion_head(hidden))
@@ -114,9 +110,7 @@ class GRNN(nn.Module):
     def log_probabilities(self, types: np.ndarray, tokens: Tensor) -> Tensor:
         """Each token's log-probability, (chains, residues, 9); 0 where it is ABSENT. Arguments as `forward`."""
         columns = [
-            -nn.functional.cross_entropy(
-                logits.flatten(0, 1), token.flatten(), ignore_index=ABSENT, reduction="none"
-            )
+            -nn.functional.cross_entropy(logits.flatten(0, 1), token.flatten(), ignore_index=ABSENT, reduction="none")
             for logits, token in zip(self(types, tokens), tokens.unbind(-1), strict=True)
         ]
         return torch.stack(columns, -1).view(tokens.shape)

@@ -73,21 +73,15 @@ def fold(weights: Weights, sequence: str) -> Tables:
     inputs, outputs = input_basis(shape), output_basis(shape)
     triplet = weights.arrays["embedding.weight"][embedding_rows(shape, types)].sum(1)
 
-    of_triplet, of_class, of_torsions = np.split(
-        w["mlp_in.weight"], np.cumsum([shape.embedding, shape.classes])
-    )
+    of_triplet, of_class, of_torsions = np.split(w["mlp_in.weight"], np.cumsum([shape.embedding, shape.classes]))
     mlp_by_token = np.zeros((1 + shape.feedback, len(inputs), shape.mlp_hidden))
     mlp_by_token[CLASS, : shape.classes] = of_class
     mlp_by_token[OMEGA:] = inputs @ of_torsions.reshape(shape.feedback, -1, shape.mlp_hidden)
 
-    lstm = {
-        name.removeprefix("residue_lstm."): _double_tanh(a) for name, a in w.items() if "residue_lstm" in name
-    }
+    lstm = {name.removeprefix("residue_lstm."): _double_tanh(a) for name, a in w.items() if "residue_lstm" in name}
     layers = range(shape.residue_layers)
     gates = {
-        name: _double_tanh(array)
-        for name, array in w.items()
-        if name.startswith("torsion_") and "head" not in name
+        name: _double_tanh(array) for name, array in w.items() if name.startswith("torsion_") and "head" not in name
     }
     context, by_triplet, by_class = np.split(
         gates["torsion_context.weight"], [-shape.embedding - shape.classes, -shape.classes]
@@ -158,9 +152,7 @@ def enter_residue(net: Tables, state: State, tokens: np.ndarray, residue: int) -
     below = state.mixed
     for layer in range(len(net.lstm_bias)):
         last, new = state.memory[residue, layer], state.memory[residue + 1, layer]
-        affine(
-            state.gates, net.lstm_bias[layer], below, net.lstm_input[layer] if layer else net.lstm_first_input
-        )
+        affine(state.gates, net.lstm_bias[layer], below, net.lstm_input[layer] if layer else net.lstm_first_input)
         affine(state.gates, state.gates, last[0], net.lstm_memory[layer])
         lstm_cell(state.gates, last[1], new[1], new[0])
         below = new[0]

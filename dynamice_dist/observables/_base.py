@@ -98,21 +98,18 @@ class Observable(ABC):
         return self.model_error**2, np.log(np.sqrt(2 * np.pi) * self.model_error)
 
     def _read(self, layout: Layout, value_columns: Sequence[str] = ("value",)) -> list[Row]:
-        """The rows of the entry's file that hold a measurement."""
+        """The rows of the entry's file that hold a measurement: the first of `value_columns` that each has."""
         if self.entry.file is None:
             raise InputError(f"{self.where}: data of type {self.type} need a `file`")
         rows = read_table(self.entry.file, layout, self.entry.columns)
         missing = 0 if self.entry.missing is None and self.zero_is_missing else self.entry.missing
-        valued = [
-            row for row in rows if any(row.number(c) != missing for c in value_columns if c in row.cells)
-        ]
+        numbers = [next((row.number(c) for c in value_columns if c in row.cells), missing) for row in rows]
+        valued = [row for row, number in zip(rows, numbers, strict=True) if number != missing]
         if not valued:
             raise InputError(f"{self.entry.file}: no row holds a measured value")
         if len(valued) < len(rows):
             blank = "blank" if missing in (None, "none") else f"blank or {missing:g}"
-            self.notes.append(
-                f"{len(rows) - len(valued)} of {len(rows)} rows are {blank}, and count as not measured"
-            )
+            self.notes.append(f"{len(rows) - len(valued)} of {len(rows)} rows are {blank}, and count as not measured")
         return valued
 
     def _errors(self, rows: Sequence[Row], given: Sequence[float] | None = None) -> np.ndarray:

@@ -52,18 +52,13 @@ def _settle_lower_and_upper(rows: list[Row]) -> list[Row]:
     using = [row for row in rows if row.cells.keys() & {"lower", "upper"}]
     valued = [row for row in using if "value" in row.cells]
     limits = [(row.number("lower", 0.0), row.number("value"), row.number("upper", np.inf)) for row in valued]
-    if all(low <= value <= high for low, value, high in limits) and any(
-        low < value for low, value, _ in limits
-    ):
+    if all(low <= value <= high for low, value, high in limits) and any(low < value for low, value, _ in limits):
         raise valued[0].error(
             "`lower` and `upper` could be bounds or half-widths; head them `min` and `max` for bounds, "
             "or `minus` and `plus` for half-widths"
         )
     names = {"lower": "minus", "upper": "plus"} if valued else {"lower": "min", "upper": "max"}
-    return [
-        Row(row.where, {names.get(column, column): cell for column, cell in row.cells.items()})
-        for row in rows
-    ]
+    return [Row(row.where, {names.get(column, column): cell for column, cell in row.cells.items()}) for row in rows]
 
 
 def _target(row: Row) -> tuple[float, float, float]:
@@ -114,13 +109,9 @@ class Distances(Observable):
         self.errors = self._errors(rows, np.where(least < 0, least, (minus + plus) / 2).tolist())
         self.minus, self.plus = (np.where(side == 0, self.errors, side) for side in (minus, plus))
         self.is_limit = minus >= self.measured
-        for row, reach in zip(
-            rows, np.where(self.is_limit, self.measured + plus, self.measured), strict=True
-        ):
+        for row, reach in zip(rows, np.where(self.is_limit, self.measured + plus, self.measured), strict=True):
             if reach < _SHORTEST:
-                raise row.error(
-                    f"{reach:g} is too short for a distance in Å; is it in nm, or an intensity ratio?"
-                )
+                raise row.error(f"{reach:g} is too short for a distance in Å; is it in nm, or an intensity ratio?")
 
         pairs = Sites(topology, self.entry.offset).locate(rows, _atom_pairs)
         self.atoms = np.concatenate(pairs)

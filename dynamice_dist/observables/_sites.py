@@ -56,9 +56,7 @@ class Sites:
         members = {atom: index for atom, index in own.items() if len(stem) > 1 and atom.startswith(stem)}
         if members and group is not False:
             return list(members.values())
-        hint = (
-            f"write {stem}* for the group of {', '.join(members)}" if members else f"it has {', '.join(own)}"
-        )
+        hint = f"write {stem}* for the group of {', '.join(members)}" if members else f"it has {', '.join(own)}"
         raise _Mismatch(f"{label} has no atom {name}; {hint}")
 
     def locate(self, rows: Sequence[Row], find: Callable[["Sites", Row], _Found]) -> list[_Found]:

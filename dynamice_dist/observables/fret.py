@@ -10,9 +10,7 @@ from dynamice_dist.observables._base import ERROR_HEADINGS, PAIR_HEADINGS, Entry
 from dynamice_dist.observables._sites import Sites
 
 _LAYOUT = Layout(
-    PAIR_HEADINGS
-    | {"value": "efficiency e fret e_fret measured", "r0": "scale forster_radius"}
-    | ERROR_HEADINGS,
+    PAIR_HEADINGS | {"value": "efficiency e fret e_fret measured", "r0": "scale forster_radius"} | ERROR_HEADINGS,
     required=["res1", "res2", "value"],
     bare=[["res1", "res2", "value"], ["res1", "res2", "value", "error"]],
 )
@@ -64,17 +62,11 @@ class Fret(Observable):
         self.errors = self._errors(rows)
         radii = np.array([row.number("r0", entry.r0 or 0.0) for row in rows])
         for row, value, error, radius in zip(rows, self.measured, self.errors, radii, strict=True):
-            if (
-                not -0.1 <= value <= 1.1 or error > 1
-            ):  # corrections can take a measured value just past 0 or 1
-                raise row.error(
-                    f"{value:g} ± {error:g} is not an efficiency from 0 to 1; is it R0, or a percentage?"
-                )
+            if not -0.1 <= value <= 1.1 or error > 1:  # corrections can take a measured value just past 0 or 1
+                raise row.error(f"{value:g} ± {error:g} is not an efficiency from 0 to 1; is it R0, or a percentage?")
             if radius < 10:
                 raise row.error(
-                    f"an R0 of {radius:g} is too small for Å"
-                    if radius
-                    else "no Förster radius; set `r0` in Å"
+                    f"an R0 of {radius:g} is too small for Å" if radius else "no Förster radius; set `r0` in Å"
                 )
         self.spans = np.array(Sites(topology, entry.offset).locate(rows, _pair))
         self.atoms = np.array([[topology.residues[k]["CA"] for k in pair] for pair in self.spans])

@@ -40,15 +40,11 @@ class Couplings(Observable):
         self.errors = self._errors(rows)
         for row, value, error in zip(rows, self.measured, self.errors, strict=True):
             if not 0 < value <= _LARGEST or error > _LARGEST:
-                raise row.error(
-                    f"{value:g} ± {error:g} Hz cannot be a ³J(HN,HA); are the columns in another order?"
-                )
+                raise row.error(f"{value:g} ± {error:g} Hz cannot be a ³J(HN,HA); are the columns in another order?")
         residues = Sites(topology, entry.offset).locate(rows, _amide)
         self.spans = np.column_stack([residues, residues])
         atoms = topology.residues
-        self.atoms = np.array(
-            [[atoms[k - 1]["C"], atoms[k]["N"], atoms[k]["CA"], atoms[k]["C"]] for k in residues]
-        )
+        self.atoms = np.array([[atoms[k - 1]["C"], atoms[k]["N"], atoms[k]["CA"], atoms[k]["C"]] for k in residues])
         self._glycine = np.array([topology.sequence[k] == "G" for k in residues])
 
     def moments(self, xyz: np.ndarray) -> np.ndarray:

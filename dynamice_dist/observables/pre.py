@@ -15,9 +15,7 @@ _AS_SECOND = {"residue": "res2", "residue_name": "res2_name", "atom": "atom2"}
 
 
 class PreEntry(Entry):
-    label: int | None = (
-        None  # the labelled residue, as the file counts, for a table of residues and distances
-    )
+    label: int | None = None  # the labelled residue, as the file counts, for a table of residues and distances
     label_atom: str | None = None  # CB, or CA at a glycine
 
 
@@ -35,13 +33,10 @@ class Pres(Distances):
             return
         index = entry.label + entry.offset - 1
         if not 0 <= index < len(topology.sequence):
-            raise InputError(
-                f"{where}: label {entry.label} is outside the chain of {len(topology.sequence)} residues; is an `offset:` needed?"
-            )
+            raise InputError(f"{where}: label {entry.label} is outside the chain; is an `offset:` needed?")
         atom = entry.label_atom or ("CA" if topology.sequence[index] == "G" else "CB")
         ends = {"res1": str(entry.label), "atom1": atom, "atom2": "H"}
         rows = self._read(_ONE_LABEL, VALUE_COLUMNS)
         self._bind(
-            [Row(r.where, ends | {_AS_SECOND.get(c, c): cell for c, cell in r.cells.items()}) for r in rows],
-            topology,
+            [Row(r.where, ends | {_AS_SECOND.get(c, c): cell for c, cell in r.cells.items()}) for r in rows], topology
         )

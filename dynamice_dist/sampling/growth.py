@@ -27,8 +27,8 @@ def _grow_residue(
         for slot in range(CHI1 * side, net.slots[residue] if side else CHI1):
             weights = state.logits[: fill_logits(net, state, tokens, residue, slot)]
             tokens[slot] = choose(weights, exponentiate(weights) * uniform(stream))
-        place(plan, tokens, 2 * residue + side, work)
-        if not clashes(plan, limits, 2 * residue + side, work, radii):
+        stage = 2 * residue + side
+        if place(plan, tokens, stage, work) and not clashes(plan, limits, stage, work, radii):
             if side:
                 return True
             side, side_tries = 1, 0
@@ -55,9 +55,7 @@ def grow(
         residue = furthest = setbacks = 0
         while residue < length:
             enter_residue(net, state, tokens[chain], residue)
-            if _grow_residue(
-                net, state, plan, limits, residue, tokens[chain, residue], work, radii, streams[chain]
-            ):
+            if _grow_residue(net, state, plan, limits, residue, tokens[chain, residue], work, radii, streams[chain]):
                 failures[residue] = 0
                 residue += 1
                 if residue > furthest:

@@ -36,9 +36,7 @@ def xeisd_score(observable: Observable, mean: np.ndarray) -> np.ndarray:
     added, log_widths = observable.xeisd_variances(mean)
     squared = (observable.predict(mean) - observable.measured) ** 2
     errors = observable.errors
-    return np.sum(
-        -squared / (2 * (errors**2 + added)) - np.log(np.sqrt(2 * np.pi) * errors) - log_widths, axis=-1
-    )
+    return np.sum(-squared / (2 * (errors**2 + added)) - np.log(np.sqrt(2 * np.pi) * errors) - log_widths, axis=-1)
 
 
 def agreement(observable: Observable, mean: np.ndarray) -> Agreement:

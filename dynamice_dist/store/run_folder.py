@@ -74,11 +74,7 @@ class RunFolder:
         self.path = path
         self.config_path = path / CONFIG
         self.ensemble_path = path / "ensemble.parquet"
-        self._marker, self._metrics, self._result = (
-            path / "run.json",
-            path / "metrics.parquet",
-            path / "result.json",
-        )
+        self._marker, self._metrics, self._result = (path / "run.json", path / "metrics.parquet", path / "result.json")
 
     def is_run(self) -> bool:
         """Whether this is a run folder. One in a format of a later release is an error."""
