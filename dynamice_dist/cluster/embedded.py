@@ -2,20 +2,35 @@
 
 import logging
 import os
+import re
 import secrets
 import signal
 import site
+import subprocess
+import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
+import psutil
 import ray
 from ray._private import ray_constants
 from ray._private.utils import get_num_cpus
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
+
+_JANITOR = """
+import contextlib, os, shutil, sys, time
+sys.stdin.read()  # ends when the caller does
+for pid in sys.argv[2:]:
+    with contextlib.suppress(OSError):
+        os.kill(int(pid), 9)
+time.sleep(3)  # for the workers' last log lines
+shutil.rmtree(sys.argv[1], ignore_errors=True)
+"""
 
 
 def _environment(home: Path, token: str) -> dict[str, str]:
@@ -54,6 +69,24 @@ def _undisturbed() -> Iterator[None]:
 
 
 @contextmanager
+def _tidied_if_killed(home: str) -> Iterator[None]:
+    """After kill -9, Ray's folder would stay, and its agents would spend a minute calling the dead head."""
+    node: Any = ray._private.worker._global_node
+    raylet = node.all_processes["raylet"][0].process
+    agents = []
+    for child in psutil.Process(raylet.pid).children():
+        with suppress(psutil.Error):  # idle workers come and go
+            if any(re.search(r"^ray::\w+Agent|agent(.main)?\.py$", word) for word in child.cmdline()):
+                agents.append(child)
+    command = [sys.executable, "-I", "-S", "-c", _JANITOR, home, *(str(agent.pid) for agent in agents)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as janitor:
+        try:
+            yield
+        finally:
+            janitor.kill()
+
+
+@contextmanager
 def embedded_ray() -> Iterator[None]:
     """Run Ray for the length of the block. The caller's environment and home stay as they are."""
     cpus = max(1, int(get_num_cpus(override_docker_cpu_warning=True)))
@@ -75,7 +108,8 @@ def embedded_ray() -> Iterator[None]:
                     address="local", num_cpus=cpus, include_dashboard=False, log_to_driver=False,
                     logging_level=logging.ERROR, _temp_dir=home,
                 )  # fmt: skip
-            yield
+            with _tidied_if_killed(home):
+                yield
         finally:
             with _undisturbed():
                 ray.shutdown()
