@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 from dynamice_dist.errors import DynamiceError, InputError
 
 if TYPE_CHECKING:
+    from dynamice_dist.commands.pretrain import pretrain
+    from dynamice_dist.commands.reweight import reweight
     from dynamice_dist.commands.run import run
     from dynamice_dist.commands.sample import sample
     from dynamice_dist.commands.score import score
@@ -16,7 +18,18 @@ if TYPE_CHECKING:
     from dynamice_dist.ensemble import Ensemble
     from dynamice_dist.workers import LocalWorkers
 
-__all__ = ["DynamiceError", "Ensemble", "InputError", "LocalWorkers", "run", "sample", "score", "status"]
+__all__ = [
+    "DynamiceError",
+    "Ensemble",
+    "InputError",
+    "LocalWorkers",
+    "pretrain",
+    "reweight",
+    "run",
+    "sample",
+    "score",
+    "status",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -38,7 +38,7 @@ def sample(
     out: Annotated[Path, Option(metavar="FILE", help="Ends in .pdb, .cif, .dcd, .xtc or .parquet.")],
     seed: Annotated[int | None, Option(help="By default a new one, which is printed.")] = None,
     workers: Annotated[int | None, Option(help="Threads; by default one per core.")] = None,
-    no_refine: Annotated[bool, Option("--no-refine", help="Plain growth, as all chains are at present.")] = False,
+    no_refine: Annotated[bool, Option("--no-refine", help="Plain growth: faster, but without the field.")] = False,
 ) -> None:
     """Draw fresh, independent, equally weighted conformers."""
     dynamice_dist.sample(source, n, out, seed, workers, refine=not no_refine)
@@ -57,9 +57,44 @@ def score(
 
     result = dynamice_dist.score(config, ensemble)
     if as_json:
-        print(json.dumps(dataclasses.asdict(result)))
+        print(
+            json.dumps(
+                dataclasses.asdict(result, dict_factory=lambda items: {k: v for k, v in items if k != "violated"})
+            )
+        )
     else:
         Display().score(result)
+
+
+@app.command()
+def reweight(
+    config: Annotated[Path, Argument(help="The YAML file that names the data.")],
+    ensemble: Annotated[Path, Argument(help="Anything that `score` takes.")],
+    out: Annotated[Path, Option(metavar="FILE", help=".csv for the weights, or a format of `sample` for conformers.")],
+    method: Annotated[str, Option(help="greedy or metropolis choose a subset; maxent gives weights.")] = "greedy",
+    n: Annotated[int | None, Option("-n", help="How many to choose; by default the config's ensemble_size.")] = None,
+    swaps: Annotated[int | None, Option(help="By default 100 for each conformer chosen.")] = None,
+    beta: Annotated[float, Option(help="For metropolis, the factor on the score.")] = 1.0,
+    theta: Annotated[float | None, Option(help="For maxent; by default a tenth stay effective.")] = None,
+    seed: Annotated[int | None, Option(help="By default the config's, or a new one, which is printed.")] = None,
+) -> None:
+    """Fit a fixed ensemble to the data, by selection or by weights."""
+    dynamice_dist.reweight(config, ensemble, out, method, n, swaps, beta, theta, seed)
+
+
+@app.command()
+def pretrain(
+    pool: Annotated[str, Argument(help="Conformers or a torsion database; with --classes, a sequence or FASTA file.")],
+    out: Annotated[Path, Option(metavar="MODEL", help="The file to write, for a config's `model`.")],
+    preset: Annotated[str, Option(help="default starts from the shipped prior, and paper from scratch.")] = "default",
+    epochs: Annotated[int | None, Option(help="By default 3 to 60, by the pool's size.")] = None,
+    seed: int = 0,
+    classes: Annotated[str | None, Option(help="Draw the pool from some of L (loop), H (helix), E (strand).")] = None,
+    size: Annotated[int | None, Option(help="How many conformers to draw; by default 5,000.")] = None,
+    database: Annotated[Path | None, Option(help="Draw them with `idpconfgen build` from this database.")] = None,
+) -> None:
+    """Train a network on a pool, and compare what it generates with that pool."""
+    dynamice_dist.pretrain(pool, out, preset, epochs, seed, classes, size, database)
 
 
 @app.command()

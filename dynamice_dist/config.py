@@ -5,15 +5,18 @@ import os
 import re
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, SerializeAsAny, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeFloat, SerializeAsAny, ValidationError
+from pydantic_core import PydanticCustomError
 
 from dynamice_dist.chain.clashes import DEFAULT_THRESHOLD
+from dynamice_dist.chain.torsions import CLASSES
 from dynamice_dist.errors import InputError
 from dynamice_dist.formats.fasta import read_sequence
 from dynamice_dist.formats.yaml_text import Keys, read_yaml
 from dynamice_dist.observables import DATA_TYPES, Entry
+from dynamice_dist.sampling.sampler import MOVES
 
 _Model = TypeVar("_Model", bound=BaseModel)
 _STRICT = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
@@ -27,6 +30,26 @@ class Conditions(BaseModel):
     ionic_strength: Annotated[float, Field(ge=0, le=10)] = 0.15  # mol/l
 
 
+def _class_letters(value: Any) -> str:
+    """LE from LE, "loop+extended" or [loop, strand]."""
+    text = "".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    for word, letter in {"loop": "L", "helix": "H", "strand": "E", "extended": "E"}.items():
+        text = text.lower().replace(word, letter)
+    letters = set(re.sub(r"[\s,+]", "", text).upper())
+    if not letters or letters - set(CLASSES):
+        raise PydanticCustomError("classes", "the classes are L (loop), H (helix) and E (strand)")
+    return "".join(letter for letter in CLASSES if letter in letters)
+
+
+class DrawnPool(BaseModel):
+    model_config = _STRICT
+
+    classes: Annotated[str, BeforeValidator(_class_letters)]
+    size: Annotated[int, Field(ge=2, le=100_000)] = 5000
+    share: Annotated[float, Field(gt=0, le=0.45)] = 0.2  # of each class beside loop
+    database: Path | None = None
+
+
 class Config(BaseModel):
     """docs/config.md describes each key."""
 
@@ -38,10 +61,21 @@ class Config(BaseModel):
     ensemble_size: Annotated[int, Field(ge=2, le=10_000)] = 1000
     conditions: Conditions = Conditions()
     clash_threshold: Annotated[float, Field(gt=0, le=1e9)] = DEFAULT_THRESHOLD  # kJ/mol
+    method: Literal["default", "paper"] = "default"
     model: Path | None = None
+    pool: Path | DrawnPool | None = None
+    epochs: Annotated[int, Field(ge=1, le=10_000)] | None = None
+    moves: Annotated[float, Field(ge=0, le=1000)] = MOVES  # per residue
+    type_weights: dict[str, NonNegativeFloat] | None = None
+    cross_validation: Annotated[int, Field(ge=2, le=20)] | None = None
+    fold: Annotated[int, Field(ge=1)] | None = None
     prior_weight: Annotated[float, Field(ge=0, le=1e6)] = 0.25
     max_iterations: Annotated[int, Field(ge=1, le=10_000)] = 300
     data: tuple[SerializeAsAny[Entry], ...] = ()
+
+    @property
+    def has_field(self) -> bool:
+        return self.method == "default" and self.moves > 0
 
     @property
     def labels(self) -> list[str]:
@@ -68,13 +102,34 @@ class ConfigFile:
                 f"{self.where('data')}: data must be a list, with items such as `- {{type: jc, file: j.csv}}`"
             )
         entries = [self._entry(item, ("data", k)) for k, item in enumerate(items)]
-        config = self._validate(Config, document | {"name": document.get("name") or path.stem, "data": entries}, ())
+        parts = {"name": document.get("name") or path.stem, "data": entries, "pool": self._pool(document.get("pool"))}
+        config = self._validate(Config, document | parts, ())
         if not re.fullmatch(r"\w[\w .+()-]{0,99}(?<![ .])", config.name):
             raise InputError(
                 f"{self.where('name')}: the name {config.name!r} cannot be a folder's; use letters, digits, - and _"
             )
         sequence = read_sequence(self._expand(config.sequence, ("sequence",)), path.parent, self.where("sequence"))
         self.config = config.model_copy(update={"sequence": sequence, "model": self._resolve(config.model, ("model",))})
+        self._check_combinations()
+        if config.method == "paper" and not (config.pool or config.model):
+            self.config = self.config.model_copy(update={"pool": DrawnPool(classes="LE")})
+
+    def _check_combinations(self) -> None:
+        config = self.config
+        if config.type_weights is not None and config.method != "paper":
+            raise InputError(f"{self.where('type_weights')}: type_weights are for `method: paper`")
+        if unknown := set(config.type_weights or ()) - set(DATA_TYPES):
+            raise InputError(f"{self.where('type_weights')}: unknown data type {min(unknown)!r}")
+        if config.epochs and not (config.pool or (config.method == "paper" and not config.model)):
+            raise InputError(f"{self.where('epochs')}: epochs are for pre-training on a `pool`")
+        if config.fold and config.fold > (config.cross_validation or 0):
+            raise InputError(f"{self.where('fold')}: fold {config.fold} needs a `cross_validation` of at least that")
+
+    def _pool(self, value: Any) -> Path | DrawnPool | None:
+        if isinstance(value, dict):
+            drawn = self._validate(DrawnPool, value, ("pool",))
+            return drawn.model_copy(update={"database": self._resolve(drawn.database, ("pool", "database"))})
+        return None if value is None else self._resolve(Path(str(value)), ("pool",), or_folder=True)
 
     def where(self, *keys: str | int) -> str:
         """The file and line of a key, or of the nearest part around it that the file has."""
@@ -90,11 +145,11 @@ class ConfigFile:
 
         return re.sub(r"\$\{(\w+)\}", value, text)
 
-    def _resolve(self, path: Path | None, keys: Keys) -> Path | None:
+    def _resolve(self, path: Path | None, keys: Keys, or_folder: bool = False) -> Path | None:
         if path is None:
             return None
         resolved = self.path.parent / os.path.expanduser(self._expand(str(path), keys))
-        if not resolved.is_file():
+        if not (resolved.is_file() or (or_folder and resolved.is_dir())):
             raise InputError(f"{self.where(*keys)}: no such file: {resolved}")
         return resolved
 

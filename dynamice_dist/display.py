@@ -1,5 +1,6 @@
 """What the terminal shows: tables on standard output; notes and progress on standard error."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,9 +12,14 @@ from rich.table import Column, Table
 
 from dynamice_dist.config import Config
 from dynamice_dist.learning.schedule import WINDOW
+from dynamice_dist.likeness import Likeness
 from dynamice_dist.observables import DATA_TYPES
+from dynamice_dist.scoring.reweighting import Reweighted
 from dynamice_dist.scoring.xeisd import Agreement, Score
 from dynamice_dist.store.run_folder import Metrics, Result, Status
+
+_FIGURES = ("RMSD", "χ² per datum", "X-EISD", "violated")
+_SIDES = ("pool", "generated")
 
 
 def _table(left: Iterable[str], right: Iterable[str]) -> Table:
@@ -24,7 +30,7 @@ def _table(left: Iterable[str], right: Iterable[str]) -> Table:
 
 
 def _figures(item: Agreement) -> list[str]:
-    return [f"{item.rmsd:.3f}", f"{item.chi2:.2f}", f"{item.xeisd:.1f}"]
+    return [f"{item.rmsd:.3f}", f"{item.chi2:.2f}", f"{item.xeisd:.1f}", f"{item.violated:.0%}"]
 
 
 def _type(item: Agreement) -> str:
@@ -34,7 +40,9 @@ def _type(item: Agreement) -> str:
 
 def _rmsds(metrics: Metrics) -> str:
     return ", ".join(
-        f"{key.removesuffix('_rmsd')} {value:.2f}" for key, value in metrics.items() if key.endswith("_rmsd")
+        f"{key.removesuffix('_rmsd')} {value:.2f}"
+        for key, value in metrics.items()
+        if key.endswith("_rmsd") and "held_out" not in key
     )
 
 
@@ -95,18 +103,62 @@ class Display:
         ending = "converged" if result.converged else "reached max_iterations without converging"
         kept = f"kept iteration {result.best_iteration} of 0-{result.iterations - 1}"
         self.say(f"\n{result.name}: {ending}; {kept} (seed {result.seed})")
-        table = _table(
-            ["data", "use"], ["n", *(f"{name}\nbefore → after" for name in ("RMSD", "χ² per datum", "X-EISD"))]
+        self._changes(result.before, result.after)
+        self.notes(f"{result.folder}{os.sep}{line}" for line in result.worst)
+        drift = result.drift
+        self.say(
+            f"Moved from the prior: {drift.torsion_shift:.0%} of torsions to another basin, distances by "
+            f"{drift.distance_shift:.2f} standard deviations, the network by {result.divergence:.1f} nats.\n"
+            f"Diversity kept: {drift.torsion_diversity:.0%} in torsions, {drift.distance_diversity:.0%} in distances."
         )
-        for before, after in zip(result.before, result.after, strict=True):
-            changes = [f"{a} → {b}" for a, b in zip(_figures(before), _figures(after), strict=True)]
-            table.add_row(_type(after), after.use, str(after.n), *changes)
-        if result.after:
+        if result.held_out:
+            table = _table(["held out"], ["n", "RMSD\nbefore → after", "by fold"])
+            for item in result.held_out:
+                folds = ", ".join(
+                    f"{a:.2f} → {b:.2f}" for n, a, b in zip(item.n, item.before, item.after, strict=True) if n
+                )
+                pooled = f"{item.pooled(item.before):.3f} → {item.pooled(item.after):.3f}"
+                table.add_row(item.label, str(sum(item.n)), pooled, folds)
             self._out.print(table)
         self.say(f"Rg {result.rg_before:.1f} → {result.rg_after:.1f} Å. The ensemble is in {result.folder}.")
 
+    def _changes(self, before: list[Agreement], after: list[Agreement]) -> None:
+        table = _table(["data", "use"], ["n", *(f"{name}\nbefore → after" for name in _FIGURES)])
+        for old, new in zip(before, after, strict=True):
+            changes = [f"{a} → {b}" for a, b in zip(_figures(old), _figures(new), strict=True)]
+            table.add_row(_type(new), new.use, str(new.n), *changes)
+        if after:
+            self._out.print(table)
+
+    def reweighted(self, result: Reweighted) -> None:
+        self._changes(result.before.data, result.after.data)
+        theta = "" if result.theta is None else f", theta {result.theta:g}"
+        self.say(
+            f"Effective sample size {result.effective_size:,.0f} of {len(result.weights):,}, "
+            f"{result.divergence:.1f} nats from even weights (seed {result.seed}{theta}). "
+            f"Rg {result.before.rg:.1f} → {result.after.rg:.1f} Å."
+        )
+
+    def likeness(self, found: Likeness) -> None:
+        self.say(
+            "Pool and generated chains share {:.0%} of the Ramachandran map and {:.0%} of χ1-χ2.".format(
+                *found.overlaps
+            )
+        )
+        if found.shape is None or found.structure is None:
+            return
+        table = _table([""], ["Rg (Å)", "end to end (Å)", "asphericity", "helix", "strand"])
+        for name, shape, structure in zip(_SIDES, found.shape, found.structure, strict=True):
+            spreads = [f"{mean:.2f} ± {spread:.2f}" for mean, spread in shape]
+            table.add_row(name, *spreads, *(f"{share:.1%}" for share in structure.mean(axis=0)[1:]))
+        self._out.print(table)
+        for k, kind in ((1, "helix"), (2, "strand")):
+            for name, structure in zip(_SIDES, found.structure, strict=True):
+                tenths = "".join(".123456789#"[round(10 * share)] for share in structure[:, k])
+                self.say(f"{f'{kind} per residue in tenths, {name}':40}{tenths}")
+
     def score(self, score: Score) -> None:
-        table = _table(["data", "file", "use"], ["n", "RMSD", "χ² per datum", "X-EISD"])
+        table = _table(["data", "file", "use"], ["n", *_FIGURES])
         for item in score.data:
             table.add_row(_type(item), Path(item.file or "-").name, item.use, str(item.n), *_figures(item))
         self._out.print(table)

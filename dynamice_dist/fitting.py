@@ -1,30 +1,43 @@
 """The fit of one protein: draw, score, learn and store, until it converges."""
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from dynamice_dist.chain.conformers import chunks
 from dynamice_dist.chain.torsions import CLASS, CLASSES
 from dynamice_dist.ensemble import Ensemble
-from dynamice_dist.formats.files import atomically
+from dynamice_dist.formats.files import atomically, write_bytes
 from dynamice_dist.formats.parquet import to_table, write_tables
 from dynamice_dist.learning import schedule
 from dynamice_dist.learning.state import LearnerState
-from dynamice_dist.model.weights import Policy
-from dynamice_dist.protein import Protein
+from dynamice_dist.likeness import Likeness, compare
+from dynamice_dist.model.policy import Policy
 from dynamice_dist.sampling.randomness import Purpose, derive_seed
+from dynamice_dist.scoring.diversity import Drift, Portrait
 from dynamice_dist.scoring.scorer import Batch
 from dynamice_dist.scoring.xeisd import Agreement
-from dynamice_dist.store.run_folder import Metrics, Result, RunFolder, best_iteration
+from dynamice_dist.store.run_folder import HeldOut, Metrics, Result, RunFolder, best_iteration
 from dynamice_dist.workers import Workers
 
-LEAST_BATCH = 1000  # conformers per iteration; rounded up to whole ensembles
-_FIGURES = ("rmsd", "chi2", "xeisd")
+# Conformers per iteration, rounded up to whole ensembles.
+REFINED_BATCH, GROWN_BATCH, PAPER_BATCH = 300, 1000, 100
+_FIGURES = ("rmsd", "chi2", "xeisd", "violated")
+_WORST_ROWS, _WORST_SIGMAS = 5, 3.0
+
+
+def pretrain_in(folder: RunFolder, workers: Workers) -> Likeness:
+    """Have the learner train on the folder's pool, and store that network as the fit's prior."""
+    protein = folder.protein()
+    seed = protein.config.seed or 0
+    network = workers.fetch(
+        workers.submit("learner", "pretrain", protein.start, protein.pool, protein.config.epochs, seed)
+    )
+    write_bytes(folder.pretrained_path, network.to_bytes())
+    return compare(network, protein.pool, seed)
 
 
 class Fit:
@@ -32,42 +45,50 @@ class Fit:
 
     def __init__(self, folder: RunFolder, workers: Workers) -> None:
         self.folder, self.workers = folder, workers
-        self.protein = protein = Protein(folder.config_path)
+        self.protein = protein = folder.protein()
         self.config = protein.config
         self.seed = self.config.seed or 0
         self.history = folder.history()
         self._chain, self._target, self._problem = map(workers.share, (protein.chain, protein.target, protein.problem))
 
-    def run(self, report: Callable[[Metrics], None] = lambda metrics: None) -> Result:
-        """Go on from the last whole iteration to the end, calling `report` after each."""
+    def iterate(self) -> Iterator[None]:
+        """Go on from the last whole iteration to the end. It yields whenever it has work out and would have to wait."""
         history, workers, size = self.history, self.workers, self.config.ensemble_size
-        count = math.ceil(LEAST_BATCH / size) * size
+        least = PAPER_BATCH if self.config.method == "paper" else REFINED_BATCH if self.config.moves else GROWN_BATCH
+        count = math.ceil(least / size) * size
         state = self.folder.state_after(len(history) - 1) if history else LearnerState.start(self.protein.problem)
         pending = None
         while not self._converged() and len(history) < self.config.max_iterations:
-            iteration, rate = len(history), schedule.rate(self._objectives())
+            iteration, rate = len(history), schedule.rate(self._column("objective"))
             if pending is None:
                 pending = self._draw(state.current, count, Purpose.ITERATION, iteration)
-            step = workers.submit("learner", "step", self._problem, state, pending, rate)
+            seed = derive_seed(self.seed, Purpose.LEARNER, iteration)
+            step = workers.submit("learner", "step", self._problem, state, pending, rate, seed)
             # The next batch is drawn while the learner works, always by the policy from one step earlier.
-            current, pending = pending, self._draw(state.upcoming, count, Purpose.ITERATION, iteration + 1)
-            batch, (after, divergence) = workers.fetch(current), workers.fetch(step)
-            history.append(self._metrics(batch, divergence, rate))
+            current, pending = pending, None
+            if self._has_data() and iteration + 1 < self.config.max_iterations:
+                pending = self._draw(state.upcoming, count, Purpose.ITERATION, iteration + 1)
+            yield
+            batch, (after, figures) = workers.fetch(current), workers.fetch(step)
+            history.append(self._metrics(batch, figures, after.prior))
             ensemble = to_table(self.protein.topology, batch.tokens[:size], extra=self._columns(batch, slice(size)))
             self.folder.commit(
                 history, ensemble.add_column(0, "iteration", [np.full(size, iteration)]), state.current, after
             )
             state = after
-            report(history[-1])
-        return self._finish()
 
-    def _objectives(self) -> list[float]:
-        return [row["objective"] for row in self.history]
+    def _column(self, name: str) -> list[float]:
+        return [row[name] for row in self.history]
+
+    def _has_data(self) -> bool:
+        return any(rows.any() for rows in self.protein.target.fitted)
 
     def _converged(self) -> bool:
-        if not any(entry.use == "fit" for entry in self.config.data):
+        if not self._has_data():
             return bool(self.history)  # the prior is the answer
-        return schedule.converged(self._objectives())
+        if self.config.method == "paper":
+            return schedule.out_of_patience(self._column("xeisd"))
+        return schedule.converged(self._column("objective"))
 
     def _draw(self, policy: Policy, count: int, *purpose: int) -> Any:
         """A handle on a scored batch. Its coordinates go from sampler to scorer without coming here."""
@@ -75,22 +96,23 @@ class Fit:
         shared = self.workers.share(policy)
         measured = [
             submit("scorer", "measure", self._target, submit("sampler", "draw", self._chain, shared, seed, chunk))
-            for chunk in chunks(count, self.protein.topology.n_atoms)
+            for chunk in self.protein.chain.chunks(count)
         ]
         return submit("scorer", "assess", self._target, *measured)
 
-    def _metrics(self, batch: Batch, divergence: float, rate: float) -> Metrics:
-        by_label = zip(self.config.labels, batch.agreements, strict=True)
+    def _metrics(self, batch: Batch, figures: dict[str, float], prior: Portrait) -> Metrics:
+        labels = self.config.labels
+        by_label = zip(labels, batch.agreements, strict=True)
         return {
             "iteration": len(self.history),
-            "xeisd": math.fsum(item.xeisd for item in batch.agreements if item.use == "fit"),
-            "objective": batch.loss + self.config.prior_weight * divergence,
+            "xeisd": batch.xeisd,
             "loss": batch.loss,
-            "divergence": divergence,
-            "rate": rate,
+            **figures,
+            **asdict(Drift.between(prior, batch.portrait)),
             "rg": float(batch.rg.mean()),
             "helix": float(np.mean(batch.tokens[..., CLASS] == CLASSES.index("H"))),
             **{f"{label}_{figure}": getattr(item, figure) for label, item in by_label for figure in _FIGURES},
+            **{f"{label}_held_out_rmsd": item.rmsd for label, item in zip(labels, batch.held_out, strict=True) if item},
         }
 
     def _columns(self, batch: Batch, rows: slice) -> dict[str, np.ndarray]:
@@ -105,12 +127,31 @@ class Fit:
             )
             start += len(xyz)
 
-    def _finish(self) -> Result:
+    def _worst(self, batch: Batch) -> list[str]:
+        """A line for each of the fitted rows that the `batch` misses by most."""
+        found = []
+        for o, fitted, (predicted,) in zip(
+            self.protein.observables, self.protein.target.fitted, batch.predicted, strict=True
+        ):
+            excess, errors = o.excess(predicted)
+            sigmas = np.abs(excess) / np.hypot(errors, o.model_error) * fitted
+            for k in np.flatnonzero(sigmas > _WORST_SIGMAS):
+                gives = f"the ensemble gives {o.amount(predicted[k])} for {o.amount(o.measured[k])}"
+                found.append((sigmas[k], f"{self._place(o.places[k])}: {gives}, {sigmas[k]:.0f} σ off"))
+        return [line for _, line in sorted(found, reverse=True)[:_WORST_ROWS]]
+
+    def _place(self, line: str) -> str:
+        """A message about one of the folder's files, with the path as it is seen from the folder."""
+        return line.removeprefix(str(self.folder.path / "_")[:-1])
+
+    def finish(self, held_out: list[HeldOut]) -> Result:
         """Deliver fresh draws of the best policy: those that won it its place would flatter it."""
-        batch = self.workers.fetch(self._draw(self.folder.best_policy(), self.config.ensemble_size, Purpose.FINAL))
+        policy = self.folder.best_policy()
+        self.folder.prune(self.history, policy)
+        batch = self.workers.fetch(self._draw(policy, self.config.ensemble_size, Purpose.FINAL))
         with atomically(self.folder.ensemble_path) as partial:
             write_tables(partial, self._tables(batch))
-        first = self.history[0]
+        first, best = self.history[0], self.history[best_iteration(self.history)]
         after: list[Agreement] = [
             replace(item, file=entry.file and entry.file.relative_to(self.folder.path).as_posix())
             for item, entry in zip(batch.agreements, self.config.data, strict=True)
@@ -120,8 +161,10 @@ class Fit:
             for label, item in zip(self.config.labels, after, strict=True)
         ]
         result = Result(
-            self.folder.path, self.config.name, self.seed, len(self.history), best_iteration(self.history),
-            self._converged(), before, after, first["rg"], float(batch.rg.mean()),
+            self.folder.path, self.config.name, self.seed, len(self.history), best["iteration"], self._converged(),
+            before, after, first["rg"], float(batch.rg.mean()), best["divergence"],
+            Drift(*(best[field.name] for field in fields(Drift))),
+            [self._place(line) for line in self.protein.left_out], self._worst(batch), held_out,
         )  # fmt: skip
         self.folder.write_result(result)
         return result

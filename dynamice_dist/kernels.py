@@ -21,7 +21,7 @@ def _cache_folder() -> str:
     digest = hashlib.sha256()
     for path in sorted(package.rglob("*.py")):
         source = path.read_bytes()
-        if b"@kernel" in source or b"@inlined" in source:
+        if b"dynamice_dist.kernels" in source:
             digest.update(source)
     root = Path(numba.config.CACHE_DIR or package / "__pycache__")
     return str(root / f"kernels-{digest.hexdigest()[:12]}")
@@ -41,7 +41,14 @@ def kernel(function: _Function) -> _Function:
 
 def inlined(function: _Function) -> _Function:
     """Compile a function that only kernels call. It must not allocate: its arrays are not reference-counted."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False, **_OPTIONS)(
+        function
+    )
+
+
+def called(function: _Function) -> _Function:
+    """As `inlined`, for a function too large to copy into each of its callers."""
+    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False, **_OPTIONS)(function)
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
@@ -54,3 +61,11 @@ def read_only(array: np.ndarray) -> np.ndarray:
 def frozen(tables: _Tables) -> _Tables:
     """A named tuple of arrays, each made read-only."""
     return type(tables)(*map(read_only, tables))
+
+
+def aligned(array: np.ndarray) -> np.ndarray:
+    """A copy that starts on a cache line. A load that straddles two costs double."""
+    raw = np.empty(array.nbytes + 64, np.uint8)
+    copy = raw[-raw.ctypes.data % 64 :][: array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy

@@ -1,36 +1,44 @@
 """Measure the figures of docs/benchmarks.md, with default settings, on an otherwise idle machine.
 
 python scripts/benchmark.py ../shared/data [fit] [speed] [length] [commands]
+python scripts/benchmark.py ../shared/data --walkers RUN...
 """
 
 import argparse
 import contextlib
-import os
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import psutil
 import yaml
 
-from dynamice_dist import Ensemble, LocalWorkers, run, sample, score
+from dynamice_dist import LocalWorkers, run, sample
 from dynamice_dist.formats.fasta import read_sequence
+from dynamice_dist.protein import Protein
+from dynamice_dist.sampling.sampler import Sampler
+from dynamice_dist.scoring.scorer import Scorer
+from dynamice_dist.scoring.selection import select
+from dynamice_dist.store.run_folder import RunFolder
 
 ROOT = Path(__file__).resolve().parents[1]
 DYNAMICE = [sys.executable, "-m", "dynamice_dist"]
-HOLD = "import sys, time, dynamice_dist as d; x = d.sample(sys.argv[1], int(sys.argv[2])).coordinates; time.sleep(1)"
+HOLD = """import sys, time, dynamice_dist
+held = dynamice_dist.sample(sys.argv[1], int(sys.argv[2]), refine=False).coordinates
+time.sleep(1)"""
 
 
-def measure(*command: object, environment: dict[str, str] | None = None) -> tuple[float, float]:
+def measure(
+    *command: object,
+) -> tuple[float, float]:
     """A command's wall time in s, and the peak in MB of the summed resident memory of all its processes."""
     start, peak = time.perf_counter(), 0
-    process = psutil.Popen(
-        list(map(str, command)), env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
+    process = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     while process.poll() is None:
         with contextlib.suppress(psutil.Error):
             peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children(recursive=True)]))
@@ -53,57 +61,69 @@ def drk_config(data: Path, scratch: Path, **changes: object) -> Path:
     return scratch / "drk.yaml"
 
 
-def papers_protocol(config: Path, source: Path | str) -> str:
-    """Each RMSD and Rg: the mean and standard deviation over 50 fresh ensembles of 100."""
-    fresh = sample(source, 5000, seed=0, quiet=True)
-    scores = [score(config, Ensemble(fresh.topology, part), quiet=True) for part in np.split(fresh.tokens, 50)]
-    figures = np.array([[*(item.rmsd for item in found.data), found.rg] for found in scores])
-    return " | ".join(
-        f"{mean:.3f} ± {spread:.3f}" for mean, spread in zip(figures.mean(0), figures.std(0), strict=True)
-    )
-
-
 def fit(data: Path, scratch: Path) -> None:
-    print("| drkN SH3 | J | NOE | PRE | FRET | Rg | iterations | wall s | MB |")
-    config = drk_config(data, scratch)
-    print(f"| unfitted | {papers_protocol(config, data / 'proteins/drksh3/sequence.fasta')} |")
-    cold = os.environ | {"NUMBA_CACHE_DIR": str(scratch / "cache")}
-    cases = [("seed 1", 1, [], None), ("seed 2", 2, [], None), ("seed 3", 3, [], None)]
-    cases += [("seed 1, compiling the kernels", 1, [], cold), ("seed 1, one core", 1, ["taskset", "-c", "0"], None)]
-    for k, (label, seed, prefix, environment) in enumerate(cases):
-        config, out = drk_config(data, scratch, seed=seed), scratch / f"fit{k}"
-        wall, memory = measure(*prefix, *DYNAMICE, "run", config, "--out", out, environment=environment)
+    print("| drkN SH3 | iterations | J | NOE | wall s | MB |")
+    for k, (label, changes) in enumerate([("default", {}), ("moves: 0", {"moves": 0})]):
+        config, out = drk_config(data, scratch, **changes), scratch / f"fit{k}"
+        wall, memory = measure(*DYNAMICE, "run", config, "--out", out)
         (result,) = run(config, out, quiet=True)
-        print(
-            f"| {label} | {papers_protocol(config, result.folder)} | {result.iterations} | {wall:.0f} | {memory:.0f} |"
-        )
+        rmsds = " | ".join(f"{item.rmsd:.2f}" for item in result.after[:2])
+        print(f"| {label} | {result.iterations} | {rmsds} | {wall:.0f} | {memory:.0f} |")
+
+
+def rate(source: Path | str, count: int, refine: bool = True) -> float:
+    sample(source, 1, refine=refine)
+    return count / cpu_seconds(lambda: sample(source, count, workers=1, refine=refine))
 
 
 def speed(data: Path, scratch: Path) -> None:
-    def rate(source: Path) -> float:
-        sample(source, 1)
-        return 5000 / float(np.median([cpu_seconds(lambda: sample(source, 5000, workers=1)) for _ in range(3)]))
+    print("| conformers per CPU second | grown | refined |")
+    for protein in ("abeta40", "drksh3", "paaa2", "p15paf", "asyn"):
+        fasta = data / "proteins" / protein / "sequence.fasta"
+        print(f"| {protein} | {rate(fasta, 2000, refine=False):.0f} | {rate(fasta, 200):.0f} |")
+    for moves, batch in (0, 1000), (6, 300):
+        out = scratch / f"steps{moves}"
+        run(
+            drk_config(data, scratch, moves=moves, max_iterations=1),
+            scratch / f"warm{moves}",
+            workers=LocalWorkers(),
+            quiet=True,
+        )
+        config = drk_config(data, scratch, moves=moves, max_iterations=10)
+        seconds = cpu_seconds(partial(run, config, out, workers=LocalWorkers(), quiet=True))
+        print(f"drksh3, whole training steps with moves: {moves}: {10 * batch / seconds:.0f} per CPU second")
+    protein = Protein(config)
+    pool = sample(protein.config.sequence, 5000, refine=False).coordinates
+    moments = [o.moments(pool) for o in protein.observables]
+    for name, beta in ("greedy", np.inf), ("metropolis", 1.0):
+        select(protein.target, moments, 100, 1, beta, 0)
+        seconds = cpu_seconds(partial(select, protein.target, moments, 100, 10**6, beta, 0))
+        print(f"drksh3, {name}: {10**6 / seconds:.0f} swaps per CPU second")
 
-    for protein in ("drksh3", "asyn", "abeta40", "paaa2", "p15paf"):
-        print(f"{protein}: {rate(data / 'proteins' / protein / 'sequence.fasta'):.0f} conformers per CPU second")
-    results, config = [], drk_config(data, scratch)
-    seconds = cpu_seconds(lambda: results.extend(run(config, scratch / "steps", workers=LocalWorkers(), quiet=True)))
-    print(f"drksh3, whole training steps of a whole fit: {1000 * results[0].iterations / seconds:.0f} per CPU second")
-    print(f"drksh3, fitted policy: {rate(results[0].folder):.0f} per CPU second")
+
+def walkers(folder: Path, count: int = 500) -> None:
+    """A run's fresh conformers, and the same chains after they have walked on."""
+    protein, policy = RunFolder(folder).protein(), RunFolder(folder).best_policy()
+    print(f"{folder}: {rate(folder, 200):.0f} conformers per CPU second")
+    print(f"| moves per residue | {' | '.join(protein.config.labels)} | Rg |")
+    conformers, done = Sampler().draw(protein.chain, policy, 0, range(count)), round(protein.config.moves)
+    for more in (0, done, 2 * done):
+        moves, done = more * len(protein.config.sequence), done + more
+        conformers = Sampler().walk(protein.chain, policy, done, range(count), conformers.tokens, moves)
+        batch = Scorer().assess(protein.target, Scorer().measure(protein.target, conformers))
+        print(f"| {done} | {' | '.join(f'{item.rmsd:.2f}' for item in batch.agreements)} | {batch.rg.mean():.1f} |")
 
 
 def length(data: Path, scratch: Path) -> None:
     asyn = read_sequence(str(data / "proteins/asyn/sequence.fasta"))
-    print("| residues | ms per conformer | kB per conformer held | peak MB writing 1,000 as XTC |")
+    print("| residues | ms per conformer, grown | refined | kB per conformer held |")
     for sequence in (asyn, asyn * 10, (asyn * 36)[:5000]):
-        count = 700_000 // len(sequence)
-        sample(sequence, 1)
-        seconds = cpu_seconds(lambda: sample(sequence, count, workers=1))  # noqa: B023
-        few, many = (measure(sys.executable, "-c", HOLD, sequence, n)[1] for n in (count, 3 * count))
-        peak = measure(*DYNAMICE, "sample", sequence, "-n", 1000, "--out", scratch / f"{count}.xtc")[1]
-        print(
-            f"| {len(sequence)} | {1000 * seconds / count:.2f} | {1000 * (many - few) / (2 * count):.0f} | {peak:.0f} |"
+        grown, refined = (
+            1000 / rate(sequence, n // len(sequence), refine) for n, refine in ((280_000, False), (28_000, True))
         )
+        count = 280_000 // len(sequence)
+        few, many = (measure(sys.executable, "-c", HOLD, sequence, n)[1] for n in (count, 3 * count))
+        print(f"| {len(sequence)} | {grown:.1f} | {refined:.0f} | {1000 * (many - few) / (2 * count):.0f} |")
 
 
 def commands(data: Path, scratch: Path) -> None:
@@ -112,15 +132,16 @@ def commands(data: Path, scratch: Path) -> None:
 
     config, fasta = drk_config(data, scratch), data / "proteins/drksh3/sequence.fasta"
     print(f"--help: {median('--help'):.2f} s")
-    print("| 1,000 drkN SH3 conformers | sample s | Ensemble.save s | score s | MB |")
-    ensemble = sample(fasta, 1000)
+    sampling = measure(*DYNAMICE, "sample", fasta, "-n", 1000, "--out", scratch / "e.pdb")[0]
+    print(f"sample, 1,000 drkN SH3 conformers as PDB: {sampling:.1f} s")
+    print("| 1,000 drkN SH3 conformers | Ensemble.save s | score s | MB |")
+    ensemble = sample(fasta, 1000, refine=False)
     for ending in ("pdb", "cif", "dcd", "xtc", "parquet"):
-        path = scratch / f"{ending}.{ending}"
-        sampling, start = median("sample", fasta, "-n", 1000, "--out", path), time.perf_counter()
+        path, start = scratch / f"{ending}.{ending}", time.perf_counter()
         ensemble.save(path)
         saving = time.perf_counter() - start
-        scoring, size = median("score", config, path), path.stat().st_size / 1e6
-        print(f"| .{ending} | {sampling:.1f} | {saving:.2f} | {scoring:.1f} | {size:.0f} |")
+        scoring, size = measure(*DYNAMICE, "score", config, path)[0], path.stat().st_size / 1e6
+        print(f"| .{ending} | {saving:.2f} | {scoring:.1f} | {size:.0f} |")
 
 
 def main() -> None:
@@ -128,8 +149,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds proteins/")
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
+    parser.add_argument("--walkers", type=Path, nargs="+", default=[], help="run folders with ensemble_size: 100")
     args = parser.parse_args()
-    for name in args.parts or parts:
+    for folder in args.walkers:
+        walkers(folder)
+    for name in args.parts or ([] if args.walkers else parts):
         with tempfile.TemporaryDirectory() as scratch:
             parts[name](args.data.resolve(), Path(scratch))
 

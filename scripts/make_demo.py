@@ -13,7 +13,8 @@ import numpy as np
 from dynamice_dist import Ensemble
 from dynamice_dist.chain.topology import Topology
 from dynamice_dist.chain.torsions import CLASSES
-from dynamice_dist.learning.state import LearnerState, Problem
+from dynamice_dist.model.cohesion import cohesion_field
+from dynamice_dist.model.policy import Policy
 from dynamice_dist.model.weights import Weights
 from dynamice_dist.sampling.sampler import Chain, Sampler
 
@@ -25,9 +26,10 @@ NOTE = "# SYNTHETIC: computed by scripts/make_demo.py from a known ensemble, wit
 
 def known_ensemble(size: int = 10_000) -> mdtraj.Trajectory:
     topology, prior = Topology(SEQUENCE), Weights.load()
-    policy = LearnerState.start(Problem(SEQUENCE, prior, 0)).current
+    policy = Policy.zero(len(SEQUENCE), prior)
     policy.classes[np.array(HELIX) - 1, CLASSES.index("H")] = 3.0
-    return Ensemble(topology, *Sampler().draw(Chain.of(topology, prior), policy, 0, range(size))).to_mdtraj()
+    chain = Chain.of(topology, prior, field=cohesion_field(topology))
+    return Ensemble(topology, *Sampler().draw(chain, policy, 0, range(size))).to_mdtraj()
 
 
 def write(name: str, heading: str, rows: list[str]) -> None:

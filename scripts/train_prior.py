@@ -19,8 +19,9 @@ from Bio.Align import PairwiseAligner, substitution_matrices
 
 from dynamice_dist.chain.sequence import residue_types
 from dynamice_dist.chain.topology import Topology
-from dynamice_dist.chain.torsions import ABSENT, CHI1, CHI_COUNTS, CLASS, CLASSES, SLOTS, TORSIONS, to_bins
-from dynamice_dist.learning.pretraining import Corpus, evaluate, pretrain
+from dynamice_dist.chain.torsions import ABSENT, CHI1, CHI_COUNTS, CLASS, CLASSES, SLOTS, TORSIONS, to_bins, to_classes
+from dynamice_dist.learning.corpus import Corpus
+from dynamice_dist.learning.pretraining import evaluate, pretrain
 from dynamice_dist.model.weights import PRESETS, Weights
 from dynamice_dist.sampling.sampler import Chain, Sampler
 
@@ -47,9 +48,7 @@ def related_clusters(table: pd.DataFrame, proteins: Path) -> set[int]:
 def stretches(table: pd.DataFrame) -> list[tuple[str, np.ndarray]]:
     """Each unbroken segment's sequence and tokens, without the two end residues, which lack φ or ψ."""
     tokens = np.zeros((len(table), SLOTS), np.uint8)
-    tokens[:, CLASS] = table["dssp"].map(
-        lambda code: CLASSES.index({"H": "H", "G": "H", "I": "H", "E": "E"}.get(code, "L"))
-    )
+    tokens[:, CLASS] = to_classes(table["dssp"].to_numpy())
     tokens[:, 1:] = to_bins(table[list(TORSIONS)].to_numpy())
     letters = table["aa"].to_numpy()
     tokens[np.arange(SLOTS) >= CHI1 + CHI_COUNTS[residue_types("".join(letters))][:, None]] = ABSENT

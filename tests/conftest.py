@@ -23,7 +23,7 @@ def require(present, what):
 @pytest.fixture(scope="session")
 def data():
     folder = ROOT.parent / "shared/data"
-    require(folder.is_dir(), "../shared")
+    require((folder / "reference").is_dir(), "../shared")
     return folder
 
 

@@ -110,7 +110,7 @@ def sample_at(sequence, ph):
 
 
 def test_proline_rings_are_closed_and_unstrained_and_take_both_puckers():
-    ensemble = sample("PAPP", 20_000, seed=0)
+    ensemble = sample("PAPP", 20_000, seed=0, refine=False)
     for k in (0, 2, 3):
         ring = [ensemble.topology.residues[k][name] for name in ("N", "CA", "CB", "CG", "CD")] * 2
         angles = np.degrees(mdtraj.compute_angles(ensemble.to_mdtraj(), [ring[k : k + 3] for k in range(5)]))

@@ -10,10 +10,11 @@ from openmm import app
 
 from dynamice_dist import Ensemble, sample
 from dynamice_dist.chain.builder import place, work_array
-from dynamice_dist.chain.clashes import clashes, make_filter
+from dynamice_dist.chain.clashes import SLACK, clashes, make_filter
 from dynamice_dist.chain.sequence import LETTERS
 from dynamice_dist.chain.topology import Topology
 from dynamice_dist.chain.zmatrix import make_zmatrix
+from dynamice_dist.model.cohesion import Cohesion, cohesion_field
 from dynamice_dist.model.weights import Weights
 from dynamice_dist.sampling.sampler import Chain, Sampler
 from tests.test_builder import random_ensemble
@@ -70,15 +71,18 @@ class Reference:
 def rejects(plan, limits, tokens, work):
     radii = np.zeros(len(tokens), np.float32)
     for stage in range(2 * len(tokens)):
-        if not place(plan, tokens[stage // 2], stage, work) or clashes(plan, limits, stage, work, radii):
+        if not place(plan, tokens[stage // 2], stage, work) or clashes(plan, limits, stage, work, radii, np.float32(1)):
             return True
     return False
 
 
-@pytest.mark.parametrize(("threshold", "ph"), [(250, 7), (60, 5), (5000, 7)])
-def test_grown_chains_stay_under_the_threshold_and_come_close_to_it(threshold, ph):
+@pytest.mark.parametrize(
+    ("threshold", "ph", "stickiness"), [(250, 7, None), (60, 5, None), (5000, 7, 0), (250, 7, 0.6)]
+)
+def test_chains_stay_under_the_threshold_and_come_close_to_it(threshold, ph, stickiness):
     topology = Topology("PPP" + LETTERS * 2, ph)
-    xyz = Sampler().draw(Chain.of(topology, Weights.load(), threshold), None, 0, range(150)).xyz
+    field = None if stickiness is None else cohesion_field(topology, cohesion=Cohesion(np.full(20, stickiness), 1))
+    xyz = Sampler().draw(Chain.of(topology, Weights.load(), threshold, field), None, 0, range(150)).xyz
     reference = Reference(topology)
     assert reference.energies(reference.distances(xyz[0])).sum() == pytest.approx(
         reference.total_by_openmm(xyz[0]), rel=1e-4
@@ -92,13 +96,15 @@ def test_grown_chains_stay_under_the_threshold_and_come_close_to_it(threshold, p
 def test_the_filter_rejects_exactly_the_chains_that_all_pairs_would(sequence, seed):
     topology, rng = Topology(sequence), np.random.default_rng(seed)
     # Halves of clash-free chains, spliced, clash mostly far apart in sequence, where the shortcuts are.
-    tokens = sample(sequence, 12, seed=seed, quiet=True).tokens
+    tokens = sample(sequence, 12, seed=seed, refine=False, quiet=True).tokens
     cut = rng.integers(5, len(sequence) - 5)
     tokens[:, cut:] = np.roll(tokens[:, cut:], 1, axis=0)
     plan, reference = make_zmatrix(topology), Reference(topology)
     limits = make_filter(topology, plan)
     for conformer, xyz in zip(tokens, Ensemble(topology, tokens).coordinates, strict=True):
-        expected = {reference.clashing(reference.distances(xyz) - margin, 250) for margin in (0.001, 0.003)}
+        expected = {
+            reference.clashing(reference.distances(xyz) / np.sqrt(SLACK) - margin, 250) for margin in (0.001, 0.003)
+        }
         assert rejects(plan, limits, conformer, work_array(plan)) in expected
 
 

@@ -16,7 +16,7 @@ from scripts.make_demo import known_ensemble
 from tests.conftest import ROOT
 from tests.test_scoring import MIXED
 
-SHORT = {"data": MIXED, "seed": 3, "ensemble_size": 50, "max_iterations": 4}
+SHORT = {"data": MIXED, "seed": 3, "ensemble_size": 50, "max_iterations": 4, "moves": 1}
 
 
 def fit(config, out):
@@ -133,7 +133,7 @@ def test_a_folder_with_another_run_is_refused_and_untouched(configure, tmp_path,
 def test_live_foreign_and_newer_folders_are_refused(configure, tmp_path):
     config = configure(**SHORT)
     protein, folder = Protein(config), tmp_path / "out/protein"
-    with RunFolder(folder).claim(protein.config, protein.prior_path):
+    with RunFolder(folder).claim(protein):
         assert status(folder)[0].state == "running"
         with pytest.raises(InputError, match="a live run"):
             fit(config, folder.parent)
@@ -157,8 +157,33 @@ def test_all_configs_are_checked_before_anything_is_written(configure, tmp_path)
     assert not (tmp_path / "out").exists()
 
 
-def test_impossible_data_end_in_bounded_time_with_a_diverse_ensemble(configure, tmp_path):
-    text = "2 CA 9 CA 2.0 0.01\n2 CA 3 CA 40 0.01\n3 CA 8 CA 60 0.1"
-    result = fit(configure(data=[{"type": "noe", "text": text}], seed=0, ensemble_size=100), tmp_path / "out")
+def test_rows_that_no_chain_can_meet_are_named_and_left_out_but_stay_in_the_rmsd(configure, tmp_path):
+    possible, impossible = "3 CA 9 CA 12 1\n", "2 CA 9 CA 1.6 0.01\n2 CA 3 CA 40 0.01\n4 N 4 CA 3 0.1"
+    clean, dirty = (
+        fit(
+            configure(data=[{"type": "noe", "text": text}], seed=0, ensemble_size=50, max_iterations=3), tmp_path / name
+        )
+        for name, text in (("clean", possible), ("dirty", possible + impossible))
+    )
+    assert [line.split(":")[0] for line in dirty.left_out] == [f"data/noe-table0.csv, line {k}" for k in (2, 3, 4)]
+    assert np.array_equal(clean.ensemble.tokens, dirty.ensemble.tokens) and not dirty.worst
+    assert dirty.after[0].n == 4 and dirty.after[0].rmsd > 18
+
+
+def test_contradictory_data_end_with_the_worst_rows_named_and_a_diverse_ensemble(configure, tmp_path):
+    tight = [f"{a} CA {b} CA 4 0.05" for a in range(1, 7) for b in range(a + 4, 13)]
+    text = "\n".join(["1 CA 12 CA 34 0.05", *tight])
+    result = fit(
+        configure("MKAGPLSTEIGS", [{"type": "noe", "text": text}], seed=0, ensemble_size=100), tmp_path / "out"
+    )
     assert result.converged and np.isfinite(result.after[0].xeisd)
+    assert len(result.worst) == 5 and "line 1: the ensemble gives" in result.worst[0]
     assert len(np.unique(result.ensemble.tokens, axis=0)) == 100
+    assert min(result.drift.torsion_diversity, result.drift.distance_diversity) > 0.35
+
+
+def test_without_moves_there_is_no_field_and_with_one_plain_growth_is_refused(configure, tmp_path):
+    grown = fit(configure(**SHORT | {"moves": 0}), tmp_path / "grown").folder
+    assert np.array_equal(sample(grown, 5, seed=0, refine=False).tokens, sample(grown, 5, seed=0).tokens)
+    with pytest.raises(InputError, match="this run has a field"):
+        sample(fit(configure(**SHORT), tmp_path / "refined").folder, 5, refine=False)

@@ -7,13 +7,15 @@ import pytest
 import torch
 
 from dynamice_dist.chain.torsions import CLASS, PHI, PSI
-from dynamice_dist.learning import schedule
+from dynamice_dist.learning import schedule, score_function
 from dynamice_dist.learning.learner import Learner
+from dynamice_dist.learning.state import LearnerState
 from dynamice_dist.model.network import GRNN
-from dynamice_dist.model.weights import Policy, offset_basis, triplets
+from dynamice_dist.model.policy import offset_basis
+from dynamice_dist.model.weights import triplets
 from dynamice_dist.protein import Protein
 from dynamice_dist.sampling.sampler import Sampler
-from dynamice_dist.scoring.scorer import Scorer, _loss, costs
+from dynamice_dist.scoring.scorer import Scorer, costs, loss_terms
 
 DATA = [{"type": "jc", "text": "3 5.1\n6 8.0"}, {"type": "pre", "label": 2, "text": "8 9 1"}]
 
@@ -21,7 +23,8 @@ DATA = [{"type": "jc", "text": "3 5.1\n6 8.0"}, {"type": "pre", "label": 2, "tex
 @pytest.fixture
 def step(configure):
     protein, rng = Protein(configure(data=DATA, ensemble_size=50)), np.random.default_rng(0)
-    policy = Policy(*(rng.normal(0, 0.3, shape).astype(np.float32) for shape in ((10, 3), (10, 2, 8))))
+    classes, torsions = (rng.normal(0, 0.3, shape).astype(np.float32) for shape in ((10, 3), (10, 2, 8)))
+    policy = LearnerState.start(protein.problem).current._replace(classes=classes, torsions=torsions)
     measured = Scorer().measure(protein.target, Sampler().draw(protein.chain, policy, 0, range(500)))
     return protein.problem, policy, Scorer().assess(protein.target, measured)
 
@@ -35,14 +38,15 @@ def test_costs_give_the_gradient_of_the_expected_loss(configure):
     def chances(logit):
         return np.where(draws, 1 / (1 + np.exp(-logit)), 1 / (1 + np.exp(logit))).prod(axis=1)
 
-    losses = _loss(pre, moments.mean(axis=1))[:, 0]
+    losses = loss_terms(pre, moments.mean(axis=1))[:, 0]
     true = (chances(-0.499) - chances(-0.501)) @ losses / 0.002
     estimate = chances(-0.5) @ (costs(pre, moments).reshape(draws.shape) * (draws - 1 / (1 + np.exp(0.5)))).sum(axis=1)
     assert estimate == pytest.approx(true, rel=0.25)  # centring the costs shrinks it by about 1 / size
 
 
 def test_a_datum_is_credited_only_to_the_residues_that_it_spans(step):
-    spread = step[2].credit.std(axis=0)
+    by_class, spread, _ = step[2].credit.std(axis=1)
+    assert np.all(by_class[:8] > 0.01) and np.all(by_class[8:] < 1e-6)  # a class lasts for some residues
     assert np.all(spread[1:8] > 0.01) and np.all(spread[[0, 8, 9]] < 1e-6)
 
 
@@ -50,26 +54,28 @@ def test_the_gradient_matches_plain_autograd(step):
     problem, policy, batch = step
     tokens = torch.tensor(batch.tokens).long()
     logits = GRNN.from_weights(problem.prior)(triplets(problem.sequence), tokens)
-    classes, torsions = (torch.tensor(array, requires_grad=True) for array in policy)
+    classes, torsions = (torch.tensor(array, requires_grad=True) for array in policy[:2])
     surrogate = divergence = 0
-    for slot, offsets in zip(
-        (CLASS, PHI, PSI), (classes, *(torsions @ torch.tensor(offset_basis())).unbind(1)), strict=True
+    for slot, credit, offsets in zip(
+        (CLASS, PHI, PSI), batch.credit, (classes, *(torsions @ torch.tensor(offset_basis())).unbind(1)), strict=True
     ):
         log_p = (logits[slot] + offsets).log_softmax(-1)
-        surrogate += (torch.tensor(batch.credit) * log_p.gather(2, tokens[..., slot, None])[..., 0]).sum() / 500
+        surrogate += (torch.tensor(credit) * log_p.gather(2, tokens[..., slot, None])[..., 0]).sum() / 500
         divergence += (log_p.exp() * (log_p - logits[slot].log_softmax(-1))).sum() / 500
     (surrogate + problem.prior_weight * divergence).backward()
 
-    gradient, found = Learner("cpu").gradient(problem, policy, batch)
+    gradient, found = score_function.gradient(problem, policy, batch, torch.device("cpu"))
     assert found == pytest.approx(divergence.item(), rel=1e-3)
-    np.testing.assert_allclose(gradient.classes, classes.grad, atol=2e-3)
-    np.testing.assert_allclose(gradient.torsions, torsions.grad, atol=2e-3)
+    np.testing.assert_allclose(gradient[0], classes.grad, atol=2e-3)
+    np.testing.assert_allclose(gradient[1], torsions.grad, atol=2e-3)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_a_gpu_is_used_and_gives_the_cpus_gradient_every_time(step):
     learner = Learner()
-    first, again, on_cpu = (each.gradient(*step)[0] for each in (learner, learner, Learner("cpu")))
+    first, again, on_cpu = (
+        score_function.gradient(*step, each.device)[0] for each in (learner, learner, Learner("cpu"))
+    )
     assert learner.device.type == "cuda"
     for a, b, c in zip(first, again, on_cpu, strict=True):
         np.testing.assert_array_equal(a, b)

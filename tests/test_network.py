@@ -11,11 +11,13 @@ from dynamice_dist import InputError, sample
 from dynamice_dist.chain.sequence import LETTERS
 from dynamice_dist.chain.topology import Topology
 from dynamice_dist.chain.torsions import ABSENT, BIN_CENTRES, CLASS, OMEGA, PHI, PSI, SLOTS, to_bins
-from dynamice_dist.learning.pretraining import Corpus, evaluate, pretrain
+from dynamice_dist.learning.corpus import Corpus
+from dynamice_dist.learning.pretraining import evaluate, pretrain
 from dynamice_dist.model import vectors
 from dynamice_dist.model.network import GRNN
-from dynamice_dist.model.stepper import enter_residue, fill_logits, fold, new_state, with_policy
-from dynamice_dist.model.weights import PRESETS, Policy, Weights, offset_basis, triplets
+from dynamice_dist.model.policy import Policy, offset_basis
+from dynamice_dist.model.stepper import COMBS, KEEP, draw_token, enter_residue, fold, new_state, with_policy
+from dynamice_dist.model.weights import PRESETS, Weights, triplets
 from dynamice_dist.sampling.randomness import streams, uniform
 from dynamice_dist.sampling.sampler import Chain, Sampler
 
@@ -26,9 +28,7 @@ def kernel_log_probabilities(net, state, tokens):
     for residue in range(len(tokens)):
         enter_residue(net, state, tokens, residue)
         for slot in range(net.slots[residue]):
-            weights = state.logits[: fill_logits(net, state, tokens[residue], residue, slot)]
-            total = vectors.exponentiate(weights)
-            result[residue, slot] = np.log(weights[tokens[residue, slot]] / total)
+            result[residue, slot] = np.log(draw_token(net, state, tokens[residue], residue, slot, KEEP))
     return result
 
 
@@ -43,7 +43,9 @@ def test_the_kernel_and_torch_give_the_same_probabilities(preset, tmp_path):
     weights = Weights.load(tmp_path / "model")
     tokens = sample(LETTERS, 1, seed=0).tokens
     tokens[..., CLASS] = rng.integers(weights.shape.classes, size=20)
-    policy = Policy(rng.normal(size=(20, weights.shape.classes)), rng.normal(size=(20, 2, 8)) / 3)
+    policy = Policy.zero(20, weights)._replace(
+        classes=rng.normal(size=(20, weights.shape.classes)), torsions=rng.normal(size=(20, 2, 8)) / 3
+    )
 
     with torch.no_grad():
         logits = [slot[0].numpy() for slot in network(triplets(LETTERS), torch.tensor(tokens).long())]
@@ -53,8 +55,32 @@ def test_the_kernel_and_torch_give_the_same_probabilities(preset, tmp_path):
     net = with_policy(fold(weights, LETTERS), policy)
     found = kernel_log_probabilities(net, new_state(net), tokens[0])
     for residue, slot in np.argwhere(tokens[0] != ABSENT):
-        expected = torch.tensor(logits[slot][residue]).log_softmax(0)[int(tokens[0, residue, slot])]
-        assert found[residue, slot] == pytest.approx(expected.item(), abs=2e-3)
+        token, combs = int(tokens[0, residue, slot]), COMBS if slot and weights.shape.harmonics else 1
+        expected = torch.tensor(logits[slot][residue][token % combs :: combs]).log_softmax(0)[token // combs]
+        assert found[residue, slot] == pytest.approx(expected.item() - np.log(combs), abs=2e-3)
+
+
+def test_each_comb_holds_a_third_of_the_priors_probability():
+    tokens = torch.tensor(sample(LETTERS * 2, 20, seed=0).tokens).long()
+    with torch.no_grad():
+        logits = GRNN.from_weights(Weights.load())(triplets(LETTERS * 2), tokens)
+    shares = torch.stack(logits[OMEGA:], 2).softmax(-1).unflatten(-1, (-1, COMBS)).sum(-2)
+    moved = (shares - 1 / COMBS).abs().sum(-1)[tokens[..., OMEGA:] != ABSENT] / 2
+    assert moved.mean() < 0.002 and moved.max() < 0.05
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_grown_torsions_follow_the_network_bin_by_bin(preset):
+    torch.manual_seed(0)
+    network = GRNN.from_weights(Weights.load()) if preset == "default" else GRNN(PRESETS[preset]).eval()
+    with torch.no_grad():
+        network.head_bias += torch.randn_like(network.head_bias) * (preset == "paper")
+    # No atom depends on the first residue's ω, so the filter leaves that alone.
+    tokens = Sampler().draw(Chain.of(Topology("AG"), network.weights(), 1e9), None, 0, range(8000)).tokens
+    with torch.no_grad():
+        expected = network(triplets("AG"), torch.tensor(tokens).long(), [OMEGA])[0][:, 0].softmax(-1).sum(0).numpy()
+    counts, common = np.bincount(tokens[:, 0, OMEGA], minlength=ABSENT), expected > 5
+    assert stats.chisquare(counts[common], expected[common], sum_check=False).pvalue > 0.001
 
 
 def test_the_paper_preset_has_the_papers_size_and_grows_chains():

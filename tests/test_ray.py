@@ -37,10 +37,9 @@ def test_drksh3_meets_its_figures_by_the_papers_protocol(data, environment, tmp_
     printed = call(environment, *DYNAMICE, "run", config, "--out", tmp_path)
     assert "converged" in printed and re.search(r"jc \(Hz\) +fit +47 +1\.\d+ → 0\.\d+", printed)
     wait_for(lambda: not marked(environment), 5)
-    fresh = sample(tmp_path / "drksh3", 5000, seed=0)
-    scores = [score(config, Ensemble(fresh.topology, part)) for part in np.split(fresh.tokens, 50)]
-    couplings, noes = np.mean([[item.rmsd for item in found.data[:2]] for found in scores], axis=0)
-    assert couplings <= 0.35 and noes <= 5.6
+    fresh = sample(tmp_path / "drksh3", 2000, seed=0)
+    scores = [score(config, Ensemble(fresh.topology, part)) for part in np.split(fresh.tokens, 20)]
+    assert np.all(np.mean([[item.rmsd for item in found.data] for found in scores], axis=0) <= [0.35, 4.2, 6.0, 0.1])
     assert "finished" in call(environment, *DYNAMICE, "status", tmp_path)
 
 
@@ -112,7 +111,7 @@ assert ray.get(ray.remote(lambda: 7).remote(), timeout=60) == 7
 
 
 def test_a_driver_script_keeps_its_environment_and_its_own_ray(configure, environment, tmp_path):
-    call(environment, sys.executable, "-c", DRIVER, configure(**SHORT), tmp_path)
+    call(environment, sys.executable, "-c", DRIVER, configure(**SHORT, cross_validation=2), tmp_path)
     assert contents(tmp_path / "embedded") == contents(tmp_path / "callers") == contents(tmp_path / "joined")
 
 

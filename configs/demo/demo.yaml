@@ -2,6 +2,7 @@
 name: synthetic-demo
 sequence: GSDTNSEAQLKAQLKQGSDTRSGK
 seed: 1
+ensemble_size: 300
 data:
   - {type: jc, file: couplings.csv}
   - {type: noe, file: noes.csv}

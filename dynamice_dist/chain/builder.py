@@ -36,6 +36,14 @@ def _unit(a: Vector) -> Vector:
 
 
 @inlined
+def frame(work: np.ndarray, a: int, b: int, c: int) -> tuple[Vector, Vector, Vector]:
+    """Unit vectors from three columns: along b-c, across it in their plane, and normal to that."""
+    bond = between(work, b, c)
+    axis, normal = _unit(bond), _unit(_cross(between(work, a, b), bond))
+    return axis, _cross(normal, axis), normal
+
+
+@inlined
 def place(plan: ZMatrix, tokens: np.ndarray, stage: int, work: np.ndarray) -> bool:
     """Place one stage's atoms in `work` (3, columns), in Å, from its residue's `tokens` (9,).
 
@@ -47,9 +55,7 @@ def place(plan: ZMatrix, tokens: np.ndarray, stage: int, work: np.ndarray) -> bo
     for k in range(plan.stages[stage], plan.stages[stage + 1]):
         a, b, c = plan.base[k, 0], plan.base[k, 1], plan.base[k, 2]
         if a >= 0:
-            bond = between(work, b, c)
-            axis, normal = _unit(bond), _unit(_cross(between(work, a, b), bond))
-            side = _cross(normal, axis)
+            axis, side, normal = frame(work, a, b, c)
         along, y, z = plan.local[cis, k, 0], plan.local[cis, k, 1], plan.local[cis, k, 2]
         cos, sin = _ONE, _ZERO
         if plan.torsion[k] != FIXED:

@@ -16,7 +16,7 @@ class Conformers(NamedTuple):
 
 def chunks(count: int, atoms: int) -> list[range]:
     """Conformers 0 to `count`, of so many `atoms` each, in pieces of a handy size."""
-    size = max(16, min(250, _CHUNK_ATOMS // atoms))
+    size = max(4, min(250, _CHUNK_ATOMS // atoms))
     return [range(start, min(start + size, count)) for start in range(0, count, size)]
 
 

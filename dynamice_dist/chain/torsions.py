@@ -39,9 +39,22 @@ def allowed_bins() -> np.ndarray:
     return allowed
 
 
+def dihedrals(corners: np.ndarray) -> np.ndarray:
+    """The torsion in radians of each four atoms in `corners` (..., 4, 3), shape (...)."""
+    first, axis, last = np.moveaxis(np.diff(corners, axis=-2), -2, 0)
+    normal = np.cross(axis, last)
+    sine = np.linalg.norm(axis, axis=-1) * np.vecdot(first, normal)
+    return np.arctan2(sine, np.vecdot(np.cross(first, axis), normal))
+
+
 def to_bins(degrees: np.ndarray) -> np.ndarray:
     """The bin of each angle, as uint8; NaN becomes ABSENT."""
     return np.where(np.isnan(degrees), ABSENT, np.floor((degrees + 180) / 2) % BINS).astype(np.uint8)
+
+
+def to_classes(codes: np.ndarray) -> np.ndarray:
+    """The class of each DSSP letter, as uint8."""
+    return np.select([np.isin(codes, list("HGI")), codes == "E"], [1, 2]).astype(np.uint8)
 
 
 def to_degrees(tokens: np.ndarray) -> np.ndarray:

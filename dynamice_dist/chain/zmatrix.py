@@ -28,6 +28,7 @@ class ZMatrix(NamedTuple):
     ring: np.ndarray  # (columns,) the atom to which proline's CG closes the ring; 0 for all others
     ring_bond: np.ndarray  # (1,) the length of that bond, Å
     column: np.ndarray  # (atoms,) the column of each atom of the topology
+    joint: np.ndarray  # (residues, 3) CA, C and the next N, which the rest of the chain is built on; O at the end
 
 
 def _rows(topology: Topology, index: int) -> dict[str, Row]:
@@ -72,7 +73,7 @@ def make_zmatrix(topology: Topology) -> ZMatrix:
     column = np.zeros(topology.n_atoms, np.int64)
     stages = [PADDING]
     at = {"N": PADDING - 3, "CA": PADDING - 2, "C": PADDING - 1, "+N": PADDING}
-    orders = {}
+    orders, joint = {}, []
     for index, letter in enumerate(topology.sequence):
         rows = _rows(topology, index)
         key = letter, tuple(rows)
@@ -88,6 +89,7 @@ def make_zmatrix(topology: Topology) -> ZMatrix:
                 internal[:, k] = coordinates
             stages.append(stages[-1] + len(names))
         internal[1, at["CA"], 1] = proline["cis_angle"]
+        joint.append([at["CA"], at["C"], at.get("+N", at["O"])])
         if letter == "P":
             ring[at["CG"]] = at["CD"]
         for name, atom in topology.residues[index].items():
@@ -98,4 +100,4 @@ def make_zmatrix(topology: Topology) -> ZMatrix:
     across = length * np.sin(angle)
     local = np.stack([-length * np.cos(angle), across * np.cos(offset), across * np.sin(offset)], axis=-1)
     ring_bond = np.array([proline["ring_bond"]], np.float32)
-    return ZMatrix(np.array(stages), base, torsion, local.astype(np.float32), ring, ring_bond, column)
+    return ZMatrix(np.array(stages), base, torsion, local.astype(np.float32), ring, ring_bond, column, np.array(joint))

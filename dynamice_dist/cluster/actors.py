@@ -11,7 +11,7 @@ import ray
 from dynamice_dist.errors import DynamiceError
 from dynamice_dist.workers import Role, new_worker
 
-MAX_SAMPLERS = 8  # a batch has about this many pieces, and more would wait for the learner
+MAX_SAMPLERS = 32  # more would wait for the learner
 START_SECONDS = 180
 
 
@@ -39,7 +39,7 @@ def plan_actors(cpus: float) -> tuple[dict[Role, int], float]:
     of two, which leaves no node with an unusable remainder.
     """
     samplers = max(1, min(int(cpus), MAX_SAMPLERS))
-    counts: dict[Role, int] = {"learner": 1, "sampler": samplers, "scorer": 1 + samplers // MAX_SAMPLERS}
+    counts: dict[Role, int] = {"learner": 1, "sampler": samplers, "scorer": 1 + samplers // 16}
     return counts, min(1.0, 2.0 ** math.floor(math.log2(cpus / sum(counts.values()))))
 
 

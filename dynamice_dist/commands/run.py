@@ -5,9 +5,10 @@ from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
 
+from dynamice_dist.cross_validation import fit_with_folds
 from dynamice_dist.display import Display
 from dynamice_dist.errors import DynamiceError, InputError
-from dynamice_dist.fitting import Fit
+from dynamice_dist.fitting import pretrain_in
 from dynamice_dist.protein import Protein
 from dynamice_dist.sampling.sampler import Sampler
 from dynamice_dist.scoring.scorer import Scorer
@@ -17,6 +18,8 @@ from dynamice_dist.workers import Workers
 
 def _rehearse(protein: Protein) -> None:
     """Draw and measure one conformer: a hopeless setting fails before Ray starts, and no actor has to compile."""
+    if isinstance(protein.config.pool, Path):
+        _ = protein.pool
     try:
         Scorer().measure(protein.target, Sampler().draw(protein.chain, None, 0, range(1)))
     except InputError:
@@ -62,7 +65,7 @@ def run(
             raise InputError(f"{protein.file.where('name')}: {twin.file.path} has the name {twin.config.name!r} too")
     folders = {RunFolder(Path(out) / protein.config.name): protein for protein in proteins.values()}
     for folder, protein in folders.items():
-        folder.check(protein.config)
+        folder.check(protein)
     with display.waiting("Preparing the kernels"):
         for folder, protein in folders.items():
             if not folder.result():
@@ -72,15 +75,19 @@ def run(
     with ExitStack() as stack:
         for folder, protein in folders.items():
             if not folder.result():
-                stack.enter_context(folder.claim(protein.config, protein.prior_path))
+                with display.waiting("Preparing the run folder"):
+                    stack.enter_context(folder.claim(protein))
         for folder, protein in folders.items():
-            display.notes(protein.notes)
+            display.notes(protein.notes + protein.left_out)
             if not (result := folder.result()):
                 with display.waiting("Starting Ray"):
                     workers = workers or _start_ray(stack, address)
-                fit = Fit(folder, workers)
-                with display.fitting(fit.config, len(fit.history)) as report:
-                    result = fit.run(report)
+                if protein.config.pool and not folder.pretrained_path.exists():
+                    with display.waiting("Pre-training"):
+                        likeness = pretrain_in(folder, workers)
+                    display.likeness(likeness)
+                with display.fitting(protein.config, len(folder.history())) as report:
+                    result = fit_with_folds(folder, workers, report)
             display.result(result)
             results.append(result)
     return results

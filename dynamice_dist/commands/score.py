@@ -16,7 +16,8 @@ from dynamice_dist.scoring.xeisd import Score, agreement
 from dynamice_dist.store.run_folder import RunFolder
 
 
-def _coordinates(protein: Protein, ensemble: str | PathLike[str] | Ensemble) -> Iterable[np.ndarray]:
+def coordinates(protein: Protein, ensemble: str | PathLike[str] | Ensemble) -> Iterable[np.ndarray]:
+    """Any ensemble in pieces (conformers, atoms, 3) in Å, with the atoms of the `protein`."""
     if isinstance(ensemble, Ensemble):
         if (ensemble.sequence, ensemble.topology.names) != (protein.topology.sequence, protein.topology.names):
             raise InputError(f"{protein.file.path}: the ensemble has another sequence or other histidine charges")
@@ -35,12 +36,12 @@ def score(config: str | PathLike[str], ensemble: str | PathLike[str] | Ensemble,
         quiet: Print no notes or progress bar.
     """
     protein, display = Protein(Path(config)), Display(quiet)
-    count, rg = 0, 0.0
+    count, rg, masses = 0, 0.0, protein.topology.masses
     totals = [np.zeros(1) for _ in protein.observables]
     with display.counting("Scoring", len(ensemble) if isinstance(ensemble, Ensemble) else None) as advance:
-        for xyz in _coordinates(protein, ensemble):
+        for xyz in coordinates(protein, ensemble):
             totals = [total + o.moments(xyz).sum(axis=0) for total, o in zip(totals, protein.observables, strict=True)]
-            rg += float(radius_of_gyration(xyz, protein.target.masses).sum())
+            rg += float(radius_of_gyration(xyz, masses).sum())
             count += len(xyz)
             advance(len(xyz))
     display.notes(protein.notes)

@@ -42,6 +42,12 @@ def _as_bytes(lines: list[str]) -> np.ndarray:
     return np.frombuffer(bytearray("".join(lines), "ascii"), np.uint8).reshape(len(lines), -1)
 
 
+def _present(lines: np.ndarray, xyz: np.ndarray) -> memoryview:
+    """The lines of the atoms that are not NaN, as they can be in another program's ensemble."""
+    absent = np.isnan(xyz[:, 0])
+    return (lines[~absent] if absent.any() else lines).data
+
+
 def write_pdb(path: Path, topology: Topology, pieces: Iterable[np.ndarray], remark: str = "") -> None:
     """One MODEL for each conformer in `pieces`, each (conformers, atoms, 3) in Å."""
     lines = _as_bytes([
@@ -54,13 +60,13 @@ def write_pdb(path: Path, topology: Topology, pieces: Iterable[np.ndarray], rema
     with path.open("wb") as file:
         file.write(remark.encode())
         for model, xyz in enumerate((xyz for piece in pieces for xyz in piece), 1):
-            xyz = xyz.astype(np.float64)
-            if xyz.min() < -999:  # the columns hold -999.999 to 9999.999
-                xyz -= xyz.min() + 999
-            if xyz.max() > 9999:
+            shown = np.nan_to_num(xyz.astype(np.float64))
+            if shown.min() < -999:  # the columns hold -999.999 to 9999.999
+                shown -= shown.min() + 999
+            if shown.max() > 9999:
                 raise DynamiceError(f"conformer {model} is too long for a PDB file's columns; write .cif")
-            _fill(lines, 30, 8, 3, xyz)
-            file.writelines([f"MODEL {model:8d}\n".encode(), lines.data, ending.encode()])
+            _fill(lines, 30, 8, 3, shown)
+            file.writelines([f"MODEL {model:8d}\n".encode(), _present(lines, xyz), ending.encode()])
         file.write(b"END\n")
 
 
@@ -75,7 +81,7 @@ def write_cif(path: Path, topology: Topology, pieces: Iterable[np.ndarray]) -> N
         file.write(("data_ensemble\nloop_\n" + "".join(f"_atom_site.{f}\n" for f in _CIF_FIELDS.split())).encode())
         for model, xyz in enumerate(xyz for piece in pieces for xyz in piece):
             _fill(lines, 5, 10, 0, serials + model * len(lines))
-            _fill(lines, 39, 10, 3, xyz.astype(np.float64))
+            _fill(lines, 39, 10, 3, np.nan_to_num(xyz.astype(np.float64)))
             _fill(lines, lines.shape[1] - 8, 7, 0, np.full_like(serials, model + 1))
-            file.write(lines.data)
+            file.write(_present(lines, xyz))
         file.write(b"#\n")

@@ -7,14 +7,14 @@ import re
 import tarfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 
 import gemmi
 import numpy as np
 
 from dynamice_dist.chain.builder import build
-from dynamice_dist.chain.sequence import residue_letter
+from dynamice_dist.chain.sequence import clean_sequence, residue_letter
 from dynamice_dist.chain.topology import Topology, standard_name
 from dynamice_dist.chain.zmatrix import make_zmatrix
 from dynamice_dist.errors import InputError
@@ -22,7 +22,7 @@ from dynamice_dist.formats.parquet import read_parquet
 
 TRAJECTORY_UNITS = {".dcd": 1.0, ".xtc": 10.0}  # Å per unit of the file
 _PIECE = 100  # conformers in memory at once
-_LONGEST_CA_STEP = 5.0  # Å
+_LONGEST_CA_STEP, _LONGEST_BOND = 5.0, 2.5  # Å
 
 Residues = list[tuple[str, list[str]]]  # per residue of a file, its name and those of its atoms
 # Where it is from, its residues (None if they are the last one's), and (atoms, 3) in Å.
@@ -49,13 +49,17 @@ def _match(residues: Residues, topology: Topology, where: str) -> np.ndarray:
     ]
     found = "".join(letter for letter, _, _ in protein)
     if found != topology.sequence:
-        k = next((k for k, (a, b) in enumerate(zip(found, topology.sequence, strict=False)) if a != b), None)
-        cause = (
-            f"{len(found)} residues, not {len(topology.sequence)}"
-            if k is None
-            else f"{found[k]} in place of {topology.label(k)}"
+        k = next(k for k, (a, b) in enumerate(zip_longest(found, topology.sequence)) if a != b)
+        if k == len(topology.sequence):
+            cause = f"goes on after {topology.label(k - 1)}"
+        else:
+            cause = (
+                f"has {found[k]} in place of {topology.label(k)}" if found[k:] else f"ends before {topology.label(k)}"
+            )
+        count = (
+            "" if len(found) == len(topology.sequence) else f" ({len(found)} residues, not {len(topology.sequence)})"
         )
-        raise InputError(f"{where}: another sequence than the config's: it has {cause}")
+        raise InputError(f"{where}: another sequence than expected: it {cause}{count}")
     places = np.full(topology.n_atoms, -1)
     for own, (_, names, start) in zip(topology.residues, protein, strict=True):
         for place, name in enumerate(_in_pdb_names(names, own), start):
@@ -141,10 +145,15 @@ def _parquet_frames(path: Path) -> Iterator[Frame]:
             residues = None
 
 
+def _in_counting_order(path: Path) -> str:
+    """A key that sorts conformer_2.pdb before conformer_10.pdb."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name) + path.name
+
+
 def _frames(path: Path) -> Iterator[Frame]:
     name = path.name.lower().removesuffix(".gz")
     if path.is_dir():
-        for member in sorted(path.iterdir()):
+        for member in sorted(path.iterdir(), key=_in_counting_order):
             if re.fullmatch(r"[^.].*\.(pdb|cif)(\.gz)?", member.name.lower()):
                 yield from _frames(member)
     elif name.endswith((".pdb", ".ent")):
@@ -170,7 +179,7 @@ def _frames(path: Path) -> Iterator[Frame]:
 
 
 def _conformers(path: Path, topology: Topology, needed: np.ndarray) -> Iterator[np.ndarray]:
-    alphas = [own["CA"] for own in topology.residues]
+    alphas, carbons, nitrogens = (np.array([own[name] for own in topology.residues]) for name in ("CA", "C", "N"))
     needed = np.union1d(needed, alphas).astype(int)
     for where, residues, found in _frames(path):
         if residues is not None:
@@ -178,31 +187,47 @@ def _conformers(path: Path, topology: Topology, needed: np.ndarray) -> Iterator[
         xyz = np.where(places[:, None] < 0, np.nan, found[places]).astype(np.float32)
         if len(absent := needed[np.isnan(xyz[needed, 0])]):
             name, label = topology.names[absent[0]], topology.label(topology.residue_of[absent[0]])
-            raise InputError(f"{where}: lacks atom {name} of {label}, which the data need")
+            raise InputError(f"{where}: lacks atom {name} of {label}, which is needed")
         steps = np.linalg.norm(np.diff(xyz[alphas], axis=0), axis=1)
-        if steps.max() > _LONGEST_CA_STEP or steps.max() < 2:
+        bonds = np.linalg.norm(xyz[nitrogens[1:]] - xyz[carbons[:-1]], axis=1)
+        if len(breaks := np.flatnonzero((steps > _LONGEST_CA_STEP) | (bonds > _LONGEST_BOND) | (steps.max() < 2))):
             raise InputError(
-                f"{where}: the chain is broken after {topology.label(steps.argmax())} ({steps.max():.1f} Å to the "
-                "next CA); make the molecule whole across periodic boundaries"
+                f"{where}: the chain is broken after {topology.label(breaks[0])} ({steps[breaks[0]]:.1f} Å to the "
+                "next CA); are residues missing, or is it split across periodic boundaries?"
             )
         yield xyz
 
 
-def read_coordinates(path: Path, topology: Topology, needed: np.ndarray) -> Iterator[np.ndarray]:
-    """An ensemble in pieces (conformers, atoms, 3) in Å. Atoms that it lacks are NaN, unless they are `needed`."""
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
-    conformers, empty = _conformers(path, topology, needed), True
     try:
-        while piece := list(islice(conformers, _PIECE)):
-            empty = False
-            yield np.stack(piece)
+        yield
     except InputError:
         raise
     except (OSError, EOFError, RuntimeError, ValueError, tarfile.TarError) as error:
         raise InputError(f"{path}: cannot be read: {error}") from error
+
+
+def read_coordinates(path: Path, topology: Topology, needed: np.ndarray) -> Iterator[np.ndarray]:
+    """An ensemble in pieces (conformers, atoms, 3) in Å. Atoms that it lacks are NaN, unless they are `needed`."""
+    conformers, empty = _conformers(path, topology, needed), True
+    with _reading(path):
+        while piece := list(islice(conformers, _PIECE)):
+            empty = False
+            yield np.stack(piece)
     if empty:
         raise InputError(f"{path}: holds no conformer")
+
+
+def read_first_sequence(path: Path) -> str:
+    """The sequence of an ensemble's first conformer."""
+    with _reading(path):
+        where, residues, _ = next(_frames(path), (None, None, None))
+    if where is None:
+        raise InputError(f"{path}: holds no conformer")
+    return clean_sequence("".join(residue_letter(name) or "" for name, _ in residues or []), where)
 
 
 def is_topology_of(path: Path, topology: Topology) -> bool:

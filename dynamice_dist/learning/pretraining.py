@@ -1,41 +1,18 @@
 """Maximum-likelihood training of a GRNN on stretches of chain."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy.ndimage import gaussian_filter1d
 
-from dynamice_dist.chain.torsions import ABSENT, CLASS, SLOTS, allowed_bins
+from dynamice_dist.chain.torsions import ABSENT, CLASS, OMEGA, SLOTS
+from dynamice_dist.learning.corpus import WINDOW, Corpus
 from dynamice_dist.model.network import GRNN
-from dynamice_dist.model.weights import Shape, triplets
+from dynamice_dist.model.weights import Shape, Weights
 
-WINDOW = 32  # residues per example. The network learns to start anywhere, as a chain does.
-
-
-@dataclass(frozen=True)
-class Corpus:
-    """Unbroken stretches of chain, end to end."""
-
-    types: np.ndarray  # (residues, 3)
-    tokens: np.ndarray  # (residues, 9)
-    ends: np.ndarray  # (stretches,) one past the last residue of each
-
-    @classmethod
-    def of(cls, stretches: list[tuple[str, np.ndarray]]) -> "Corpus":
-        """From pairs of a sequence and its tokens (residues, 9). Bins that cannot be built become ABSENT."""
-        types = np.concatenate([triplets(sequence) for sequence, _ in stretches])
-        tokens = np.concatenate([tokens for _, tokens in stretches])
-        allowed = allowed_bins()[types[:, 1:2], np.arange(SLOTS), np.minimum(tokens, ABSENT - 1)]
-        return cls(types, np.where(allowed, tokens, ABSENT), np.cumsum([len(s) for s, _ in stretches]))
-
-    def windows(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Cut at random so that each residue is used once: indices (windows, WINDOW), and which are real."""
-        cuts = np.unique([0, *self.ends, *range(rng.integers(WINDOW), self.ends[-1], WINDOW)])
-        order = rng.permutation(len(cuts) - 1)
-        indices = cuts[order, None] + np.arange(WINDOW)
-        real = indices < cuts[order + 1, None]
-        return indices * real, real
+_POOL_RESIDUES = 1_500_000  # how many a network sees by default, over all epochs on a pool
+_SCRATCH_RATE, _TUNING_RATE = 2e-3, 3e-3
 
 
 def _surprise(network: GRNN, corpus: Corpus, indices: np.ndarray, real: np.ndarray) -> torch.Tensor:
@@ -57,8 +34,19 @@ def evaluate(network: GRNN, corpus: Corpus) -> np.ndarray:
     return torch.stack(parts).sum(0).cpu().numpy() / real.sum()
 
 
+def _new_network(shape: Shape, training: Corpus) -> GRNN:
+    """An untrained network. Heads with a logit per bin start at each residue type's histogram, to save epochs."""
+    network = GRNN(shape)
+    if not shape.harmonics:
+        counts = np.zeros((len(network.head_bias), SLOTS, ABSENT + 1))
+        np.add.at(counts, (training.types[:, 1:2], np.arange(SLOTS), training.tokens), 1)
+        logits = np.log(gaussian_filter1d(counts[:, OMEGA:, :ABSENT], 1.5, mode="wrap") + 0.01)
+        network.head_bias.data.copy_(torch.as_tensor(logits - logits.mean(-1, keepdims=True)))
+    return network
+
+
 def pretrain(
-    shape: Shape,
+    start: Shape | Weights,
     training: Corpus,
     validation: Corpus,
     *,
@@ -68,10 +56,11 @@ def pretrain(
     seed: int = 0,
     report: Callable[[int, float], None] = lambda epoch, nats: None,
 ) -> GRNN:
-    """Train a new network, on a GPU if there is one, and return it at its best epoch on `validation`."""
+    """Train a new network or given weights, on a GPU if there is one; return it at its best on `validation`."""
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
-    network = GRNN(shape).to("cuda" if torch.cuda.is_available() else "cpu")
+    network = GRNN.from_weights(start) if isinstance(start, Weights) else _new_network(start, training)
+    network = network.to("cuda" if torch.cuda.is_available() else "cpu")
     optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.02)
     best, best_weights = np.inf, network.weights()
     for epoch in range(epochs):
@@ -90,3 +79,20 @@ def pretrain(
         if nats < best:
             best, best_weights = nats, network.weights()
     return GRNN.from_weights(best_weights)
+
+
+def pool_epochs(pool: Corpus, epochs: int | None) -> int:
+    return epochs or int(np.clip(round(_POOL_RESIDUES / len(pool.tokens)), 3, 60))
+
+
+def train_on_pool(
+    start: Shape | Weights, pool: Corpus, epochs: int | None, seed: int,
+    report: Callable[[int, float], None] = lambda epoch, nats: None,
+) -> Weights:  # fmt: skip
+    """Train on four fifths of a pool, and keep the epoch that is best on the rest."""
+    stretches = pool.stretches()
+    order = np.random.default_rng(seed).permutation(len(stretches))
+    validation, training = (Corpus.of([stretches[k] for k in part]) for part in np.split(order, [-(-len(order) // 5)]))
+    epochs, rate = pool_epochs(pool, epochs), _TUNING_RATE if isinstance(start, Weights) else _SCRATCH_RATE
+    network = pretrain(start, training, validation, epochs=epochs, rate=rate, batch=100, seed=seed, report=report)
+    return network.weights(f"Trained on a pool of {len(stretches)} chains for {epochs} epochs.")

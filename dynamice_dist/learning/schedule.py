@@ -7,6 +7,7 @@ import numpy as np
 FIRST_RATE = 0.1  # about how far a logit's coefficient moves in one step
 WINDOW = 10  # iterations
 STALLS_TO_STOP = 3
+PATIENCE = 50  # iterations
 _LEAST_SHARE, _LEAST_GAIN = 0.05, 0.2  # what a window must gain: a share of the objective, plus so much
 
 
@@ -25,3 +26,8 @@ def rate(objectives: Sequence[float]) -> float:
 
 def converged(objectives: Sequence[float]) -> bool:
     return stalls(objectives) >= STALLS_TO_STOP
+
+
+def out_of_patience(scores: Sequence[float]) -> bool:
+    """Whether the paper's method, whose rate is fixed, has long found no better X-EISD score."""
+    return len(scores) > 0 and len(scores) - 1 - int(np.argmax(scores)) >= PATIENCE

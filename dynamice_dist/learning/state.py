@@ -5,7 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynamice_dist.model.weights import Policy, Weights, offset_basis
+from dynamice_dist.chain.zmatrix import ZMatrix
+from dynamice_dist.learning.long_range import LongRange
+from dynamice_dist.model.policy import Policy
+from dynamice_dist.model.weights import Weights
+from dynamice_dist.scoring.diversity import Portrait
+from dynamice_dist.scoring.target import Target
 
 
 @dataclass(frozen=True)
@@ -13,8 +18,12 @@ class Problem:
     """All that a learner needs to know of one protein."""
 
     sequence: str
+    plan: ZMatrix
     prior: Weights
+    target: Target
     prior_weight: float  # loss per nat of divergence from the prior
+    long_range: LongRange | None = None  # the default method's field, if it has one
+    type_weights: dict[str, float] | None = None  # given for the paper's method, and only for that
 
 
 class LearnerState(NamedTuple):
@@ -25,12 +34,12 @@ class LearnerState(NamedTuple):
     upcoming: Policy  # draws batch `steps + 1`
     mean: Policy  # Adam's moments
     square: Policy
+    peak: np.ndarray  # AMSGrad's largest `square.network` so far
+    first_losses: np.ndarray  # (observables,) in the paper's method
+    prior: Portrait  # of batch 0
 
     @classmethod
     def start(cls, problem: Problem) -> "LearnerState":
-        length = len(problem.sequence)
-        zero = Policy(
-            np.zeros((length, problem.prior.shape.classes), np.float32),
-            np.zeros((length, 2, len(offset_basis())), np.float32),
-        )
-        return cls(0, zero, zero, zero, zero)
+        terms = len(problem.long_range.rows) if problem.long_range else 0
+        zero = Policy.zero(len(problem.sequence), problem.prior, terms, problem.type_weights is not None)
+        return cls(0, zero, zero, zero, zero, zero.network, np.zeros(0), Portrait(*np.zeros((3, 0))))

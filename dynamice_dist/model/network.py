@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding, one_hot
+from torch.nn.functional import embedding, embedding_bag, one_hot
 
 from dynamice_dist.chain.sequence import LETTERS
 from dynamice_dist.chain.torsions import ABSENT, CLASS, OMEGA, PSI, SLOTS, allowed_bins
@@ -61,6 +61,18 @@ class GRNN(nn.Module):
     def weights(self, about: str = "") -> Weights:
         return Weights(self.shape, {name: t.cpu().numpy().copy() for name, t in self.state_dict().items()}, about)
 
+    def _first_layer(self, triplet: Tensor, classes: Tensor, tokens: Tensor) -> Tensor:
+        """`mlp_in` on the triplet and the last residue's tokens. A torsion's part in it is a row of a table."""
+        shape, count = self.shape, len(self.inputs)
+        by_triplet, by_class, by_torsions = self.mlp_in.weight.T.tensor_split(
+            [shape.embedding, shape.embedding + shape.classes]
+        )
+        table = (self.inputs @ by_torsions.reshape(shape.feedback, self.inputs.shape[1], -1)).flatten(0, 1)
+        rows = tokens[:, :-1, OMEGA : OMEGA + shape.feedback] + count * torch.arange(shape.feedback).to(tokens)
+        last = embedding_bag(rows.flatten(0, 1), table, mode="sum").unflatten(0, rows.shape[:2])
+        last = nn.functional.pad(last + classes[:, :-1] @ by_class, (0, 0, 1, 0))
+        return triplet @ by_triplet + self.mlp_in.bias + last
+
     def forward(self, types: np.ndarray, tokens: Tensor, slots: Sequence[int] = range(SLOTS)) -> list[Tensor]:
         """The logits of each token, given those before it.
 
@@ -79,9 +91,7 @@ class GRNN(nn.Module):
         triplet = triplet.expand(chains, -1, -1)
         classes = one_hot(tokens[..., CLASS], shape.classes).to(triplet.dtype)
 
-        fed_back = embedding(tokens[..., OMEGA : OMEGA + shape.feedback], self.inputs).flatten(2)
-        last = nn.functional.pad(torch.cat([classes, fed_back], -1)[:, :-1], (0, 0, 1, 0))
-        mixed = self.mlp_out(self.mlp_in(torch.cat([triplet, last], -1)).relu()).relu()
+        mixed = self.mlp_out(self._first_layer(triplet, classes, tokens).relu()).relu()
         memory = self.residue_lstm(mixed)[0]
         by_class = self.backbone_head(memory).view(chains, length, shape.classes, 2, -1)
         heads = list((by_class * classes[..., None, None]).sum(2).unbind(2))

@@ -1,6 +1,9 @@
 """The GRNN one token at a time, for kernels. It gives the logits of `network.GRNN`, and a test holds it to that.
 
 Whatever depends on the sequence or on a single token is worked out beforehand, as a table.
+
+A torsion's bins are dealt into three combs of every third bin. Logits made of a few harmonics are so smooth that
+each comb holds a third of the probability, so a draw picks a comb at random and computes only that one.
 """
 
 from typing import NamedTuple
@@ -8,19 +11,20 @@ from typing import NamedTuple
 import numpy as np
 
 from dynamice_dist.chain.torsions import CHI1, CHI_COUNTS, CLASS, OMEGA, PHI, PSI, SLOTS, allowed_bins
-from dynamice_dist.kernels import frozen, inlined
-from dynamice_dist.model import vectors
-from dynamice_dist.model.vectors import add, affine, aligned, lstm_cell, packed, padded, relu
+from dynamice_dist.kernels import aligned, frozen, inlined
+from dynamice_dist.model.policy import Policy, offset_basis
+from dynamice_dist.model.vectors import BLOCK, add, affine, choose, exponentiate, lstm_cell, packed, padded, relu
 from dynamice_dist.model.weights import (
     FORBIDDEN,
-    Policy,
     Weights,
     embedding_rows,
     input_basis,
-    offset_basis,
     output_basis,
     triplets,
 )
+
+KEEP = np.float32(-1)
+COMBS = 3
 
 
 class Tables(NamedTuple):
@@ -39,13 +43,13 @@ class Tables(NamedTuple):
     class_bias: np.ndarray  # (residues, BLOCK)
     backbone_head: np.ndarray  # per class, for ω and φ
     context: np.ndarray
-    context_is_memory: np.ndarray  # (1,)
+    switches: np.ndarray  # (2,) whether the context is the memory, and whether the logits are smooth
     gates_by_residue: np.ndarray  # (residues, gates)
     gates_by_slot: np.ndarray  # (classes, SLOTS, gates)
     gates_by_token: np.ndarray  # (BINS + 1, gates)
     torsion_memory: np.ndarray
     torsion_head: np.ndarray
-    torsion_bias: np.ndarray  # (residues, 8, BINS)
+    torsion_bias: np.ndarray  # (residues, 8, COMBS * BLOCK)
 
 
 class State(NamedTuple):
@@ -62,6 +66,11 @@ class State(NamedTuple):
 
 def _double_tanh(gates: np.ndarray) -> np.ndarray:
     return gates * np.repeat([1, 1, 2, 1], gates.shape[-1] // 4)
+
+
+def _combed(logits: np.ndarray, fill: float = 0.0) -> np.ndarray:
+    """`logits` (..., BINS) with each comb in a block of its own, (..., COMBS * BLOCK)."""
+    return padded(logits.reshape(*logits.shape[:-1], -1, COMBS).swapaxes(-1, -2), fill).reshape(*logits.shape[:-1], -1)
 
 
 def fold(weights: Weights, sequence: str) -> Tables:
@@ -101,15 +110,15 @@ def fold(weights: Weights, sequence: str) -> Tables:
         lstm_bias=padded(np.stack([lstm[f"bias_ih_l{k}"] + lstm[f"bias_hh_l{k}"] for k in layers])),
         class_head=packed(w["class_head.weight"]),
         class_bias=padded(np.tile(w["class_head.bias"], (len(sequence), 1)), FORBIDDEN),
-        backbone_head=packed(backbone_head.transpose(1, 2, 0, 3)),
+        backbone_head=packed(_combed(backbone_head.transpose(1, 2, 0, 3))),
         context=packed(context),
-        context_is_memory=np.array([shape.torsions_see_memory]),
+        switches=np.array([shape.torsions_see_memory, shape.harmonics > 0]),
         gates_by_residue=padded(triplet @ by_triplet + gates["torsion_context.bias"]),
         gates_by_slot=padded(by_class[:, None] + np.pad(by_slot, [(PSI, 0), (0, 0)])),
         gates_by_token=padded(inputs @ by_token),
         torsion_memory=packed(gates["torsion_memory.weight"]),
-        torsion_head=packed(w["torsion_head.weight"] @ outputs),
-        torsion_bias=padded(torsion_bias, FORBIDDEN)[own],
+        torsion_head=packed(_combed(w["torsion_head.weight"] @ outputs)),
+        torsion_bias=_combed(torsion_bias, FORBIDDEN)[own],
     )
 
 
@@ -118,7 +127,7 @@ def with_policy(tables: Tables, policy: Policy | None) -> Tables:
     copy = Tables(*map(aligned, tables))
     if policy is not None:
         copy.class_bias[:, : policy.classes.shape[1]] += policy.classes
-        copy.torsion_bias[:, PHI - OMEGA : CHI1 - OMEGA] += policy.torsions @ padded(offset_basis())
+        copy.torsion_bias[:, PHI - OMEGA : CHI1 - OMEGA] += policy.torsions @ _combed(offset_basis())
     return frozen(copy)
 
 
@@ -132,7 +141,7 @@ def new_state(tables: Tables) -> State:
         (SLOTS, 2, tables.torsion_memory.shape[1]),
         tables.mlp_by_residue.shape[1],
         len(tables.mlp_out_bias),
-        max(gates, blocks * vectors.BLOCK),
+        max(gates, blocks * BLOCK),
         tables.torsion_bias.shape[2],
     )
     return State(*(aligned(np.zeros(shape, np.float32)) for shape in shapes))
@@ -156,31 +165,47 @@ def enter_residue(net: Tables, state: State, tokens: np.ndarray, residue: int) -
         affine(state.gates, state.gates, last[0], net.lstm_memory[layer])
         lstm_cell(state.gates, last[1], new[1], new[0])
         below = new[0]
-    seen = below if net.context_is_memory[0] else state.mixed
+    seen = below if net.switches[0] else state.mixed
     affine(state.context[residue], net.gates_by_residue[residue], seen, net.context)
 
 
 @inlined
-def fill_logits(net: Tables, state: State, tokens: np.ndarray, residue: int, slot: int) -> int:
-    """Put one token's logits, given the residue's `tokens` (9,) before it, in `state.logits`; return how many.
+def _step_torsion_level(net: Tables, state: State, tokens: np.ndarray, residue: int, slot: int) -> None:
+    gates, last, new = state.gates, state.torsion[slot - 1], state.torsion[slot]
+    context, by_slot = state.context[residue], net.gates_by_slot[tokens[CLASS], slot]
+    by_token = net.gates_by_token[tokens[slot - 1]]
+    for k in range(len(context)):
+        gates[k] = context[k] + by_slot[k] + by_token[k]
+    if slot > PSI:
+        affine(gates, gates, last[0], net.torsion_memory)
+    lstm_cell(gates, last[1], new[1], new[0])
 
-    Call `enter_residue` first, and ask for each slot from ψ on only after the one before it.
+
+@inlined
+def draw_token(net: Tables, state: State, tokens: np.ndarray, residue: int, slot: int, chance: np.float32) -> float:
+    """Draw one of a residue's `tokens` (9,) by a `chance` in [0, 1), or keep it if that is KEEP.
+
+    Returns its probability. Call `enter_residue` first, and ask for each slot from ψ on only after the one before.
     """
-    memory = state.memory[residue + 1, -1, 0]
-    if slot == CLASS:
-        affine(state.logits, net.class_bias[residue], memory, net.class_head)
-        return 16
-    if slot < PSI:
-        head = net.backbone_head[tokens[CLASS], slot - OMEGA]
-    else:
-        gates, last, new = state.gates, state.torsion[slot - 1], state.torsion[slot]
-        context, by_slot = state.context[residue], net.gates_by_slot[tokens[CLASS], slot]
-        by_token = net.gates_by_token[tokens[slot - 1]]
-        for k in range(len(context)):
-            gates[k] = context[k] + by_slot[k] + by_token[k]
-        if slot > PSI:
-            affine(gates, gates, last[0], net.torsion_memory)
-        lstm_cell(gates, last[1], new[1], new[0])
-        memory, head = new[0], net.torsion_head
-    affine(state.logits, net.torsion_bias[residue, slot - OMEGA], memory, head)
-    return len(state.logits)
+    memory, draws = state.memory[residue + 1, -1, 0], chance >= 0
+    head, bias, count = net.class_head, net.class_bias[residue], 16
+    comb, combs, place = 0, 1, int(np.int64(tokens[slot]))
+    if slot != CLASS:
+        head, bias, count = net.torsion_head, net.torsion_bias[residue, slot - OMEGA], COMBS * BLOCK
+        if slot < PSI:
+            head = net.backbone_head[tokens[CLASS], slot - OMEGA]
+        else:
+            _step_torsion_level(net, state, tokens, residue, slot)
+            memory = state.torsion[slot, 0]
+        if net.switches[1]:
+            comb = int(np.float64(chance) * COMBS) if draws else place % COMBS
+            chance, combs = np.float32(np.float64(chance) * COMBS - comb), COMBS
+            head, bias, count = head[comb : comb + 1], bias[comb * BLOCK :], BLOCK
+        place = (place % COMBS - comb) * BLOCK + place // COMBS
+    affine(state.logits, bias, memory, head)
+    weights = state.logits[:count]
+    total = exponentiate(weights)
+    if draws:
+        place = choose(weights, total * chance)
+        tokens[slot] = place if slot == CLASS else place % BLOCK * COMBS + place // BLOCK + comb
+    return weights[place] / (total * combs)

@@ -25,14 +25,6 @@ def packed(matrix: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(padded(matrix).reshape(*matrix.shape[:-1], -1, BLOCK).swapaxes(-2, -3))
 
 
-def aligned(array: np.ndarray) -> np.ndarray:
-    """A copy that starts on a cache line. A load that straddles two costs double."""
-    raw = np.empty(array.nbytes + 64, np.uint8)
-    copy = raw[-raw.ctypes.data % 64 :][: array.nbytes].view(array.dtype).reshape(array.shape)
-    copy[...] = array
-    return copy
-
-
 @intrinsic
 def _affine_block(typing_context: Any, out: Any, bias: Any, x: Any, block: Any) -> Any:
     """out[:BLOCK] = bias[:BLOCK] + x @ block. As a plain loop it stores its sums at every step."""

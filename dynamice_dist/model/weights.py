@@ -3,7 +3,6 @@
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import safetensors
@@ -16,7 +15,6 @@ from dynamice_dist.errors import InputError
 SHIPPED_PRIOR = Path(__file__).with_name("prior.safetensors")
 MODEL_FORMAT = "1"
 FORBIDDEN = -1e4  # the logit of a token that is never drawn
-OFFSET_HARMONICS = 4
 
 
 @dataclass(frozen=True)
@@ -99,15 +97,3 @@ class Weights:
         if header["format"] != MODEL_FORMAT:
             raise InputError(f"{path}: model format {header['format']} needs a newer dynamice_dist")
         return cls(Shape(**header["shape"]), arrays, header["about"])
-
-
-class Policy(NamedTuple):
-    """What a fit adds to the prior's logits, residue by residue."""
-
-    classes: np.ndarray  # (residues, classes)
-    torsions: np.ndarray  # (residues, 2, 2 * OFFSET_HARMONICS) for φ and ψ, in `offset_basis`
-
-
-def offset_basis() -> np.ndarray:
-    """From a policy's coefficients to logits, shape (2 * OFFSET_HARMONICS, BINS)."""
-    return fourier_basis(OFFSET_HARMONICS)

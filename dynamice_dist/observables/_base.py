@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, PositiveFloat
@@ -43,6 +43,27 @@ class Entry(BaseModel):
     error: PositiveFloat | None = None  # for the rows that give none
 
 
+class Form(NamedTuple):
+    """How a prediction follows from a datum's mean moments m (k,): (slopes · m + intercept) ^ power."""
+
+    slopes: tuple[float, ...] = (1.0,)
+    intercept: float = 0.0
+    power: float = 1.0
+    # X-EISD's prior variances of the slopes and of an offset, if it fits more than an offset of `model_error`.
+    variances: tuple[float, ...] | None = None
+
+
+class Potentials(NamedTuple):
+    """The pair potentials by which the field can move a set of data."""
+
+    atoms: np.ndarray  # (pairs, 2)
+    datum: np.ndarray  # (pairs,) the row of each
+    reach: np.ndarray  # (data,) Å
+    closeness: np.ndarray  # (data,) the share by which atoms are too near, per unit of `excess`
+    steep: bool  # whether the closest approaches rule the average, so that repulsion must grow as r⁻⁶
+    blur: float  # data are alike if their residues differ by this share of their separation
+
+
 class Observable(ABC):
     """One set of measurements, bound to a chain's atoms.
 
@@ -54,6 +75,8 @@ class Observable(ABC):
         errors: The experimental σ.
         spans: The first and last residue whose torsions a datum depends on, from 0, shape (data, 2).
         atoms: Every atom that `moments` reads, in any shape.
+        stiffness: How many times more closely than σ a fit holds each datum.
+        places: The file and line of each row, for messages.
         notes: What the user should know about how the file was read.
     """
 
@@ -62,8 +85,12 @@ class Observable(ABC):
     settings: ClassVar[Any] = Entry
     default_error: ClassVar[float]
     model_error: ClassVar[float]  # of the back-calculation
+    form: ClassVar[Form] = Form()
     zero_is_missing: ClassVar[bool] = True
+    tells_size: ClassVar[bool] = False  # whether such data show how large the chain is
+    paper_weight: ClassVar[float] = 1.0  # in the loss of the paper's method
 
+    stiffness: np.ndarray | float = 1.0
     measured: np.ndarray
     errors: np.ndarray
     spans: np.ndarray
@@ -77,25 +104,58 @@ class Observable(ABC):
         """Read the data that `entry` names. `where` is its place in the config, for messages."""
         self.entry = entry
         self.where = where
+        self.places = [where]
         self.notes: list[str] = []
 
     @abstractmethod
     def moments(self, xyz: np.ndarray) -> np.ndarray:
         """From coordinates (conformers, atoms, 3) in Å, float64 of shape (conformers, data, k)."""
 
-    @staticmethod
-    def predict(mean: np.ndarray) -> np.ndarray:
+    def predict(self, mean: np.ndarray) -> np.ndarray:
         """From mean moments (..., data, k), the predicted values (..., data)."""
-        return mean[..., 0]
+        slopes, intercept, power, _ = self.form
+        return (sum(slope * mean[..., k] for k, slope in enumerate(slopes)) + intercept) ** power
+
+    def predict_slopes(self, mean: np.ndarray) -> np.ndarray:
+        """The derivatives of `predict` in the mean moments, (..., data, k)."""
+        power = self.form.power
+        return power * self.predict(mean)[..., None] ** (1 - 1 / power) * self.form.slopes
 
     def excess(self, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How far each prediction (..., data) is from what the datum allows, and the σ to judge that by."""
         return predicted - self.measured, self.errors
 
-    def xeisd_variances(self, mean: np.ndarray) -> tuple[np.ndarray | float, np.ndarray | float]:
-        """For X-EISD: the variance that the model's nuisance parameters add to each prediction, and the sum
-        of ln(√(2π) s) over their prior widths s."""
-        return self.model_error**2, np.log(np.sqrt(2 * np.pi) * self.model_error)
+    def amount(self, value: float) -> str:
+        """A value with its unit, for messages."""
+        return f"{value:.3g} {self.unit}".strip()
+
+    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """The range in which each datum counts as met, each (data,)."""
+        return self.measured - self.errors, self.measured + self.errors
+
+    def attainable(self, topology: Topology) -> tuple[np.ndarray | float, np.ndarray | float]:
+        """A range that holds the value of every conformer, for each datum."""
+        return -np.inf, np.inf
+
+    def groups(self) -> list[tuple[int, ...]]:
+        """A key for each datum. Cross-validation leaves out together those of one type and key."""
+        return [tuple(span) for span in self.spans.tolist()]
+
+    def potentials(self) -> Potentials | None:
+        """The field's terms for these data, if they are long-range."""
+        return None
+
+    def gradients(self, xyz: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The gradient of Σ `weights` × `moments` at each entry of `atoms`, shape (conformers, *atoms.shape, 3)."""
+        raise InputError(f"{self.where}: the paper's method cannot fit data of type {self.type}")
+
+    def draw_model(self, rng: np.random.Generator, count: int) -> tuple[np.ndarray | float, np.ndarray | float]:
+        """A random back-calculation: factors on the moments of `count` conformers, and offsets on the result."""
+        return 1.0, 0.0
+
+    def nuisance_variances(self) -> np.ndarray:
+        """X-EISD's prior variances of each slope and of an offset, (k + 1,); 0 for what it does not fit."""
+        return np.array(self.form.variances or [0.0] * len(self.form.slopes) + [self.model_error**2])
 
     def _read(self, layout: Layout, value_columns: Sequence[str] = ("value",)) -> list[Row]:
         """The rows of the entry's file that hold a measurement: the first of `value_columns` that each has."""
@@ -110,6 +170,7 @@ class Observable(ABC):
         if len(valued) < len(rows):
             blank = "blank" if missing in (None, "none") else f"blank or {missing:g}"
             self.notes.append(f"{len(rows) - len(valued)} of {len(rows)} rows are {blank}, and count as not measured")
+        self.places = [row.where for row in valued]
         return valued
 
     def _errors(self, rows: Sequence[Row], given: Sequence[float] | None = None) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from dynamice_dist.chain.topology import Topology
 from dynamice_dist.formats.tables import Layout, Row
 from dynamice_dist.kernels import kernel, read_only
-from dynamice_dist.observables._base import ERROR_HEADINGS, PAIR_HEADINGS, Observable
+from dynamice_dist.observables._base import ERROR_HEADINGS, PAIR_HEADINGS, Form, Observable, Potentials
 from dynamice_dist.observables._sites import Sites
 
 _SHORTEST = 1.5  # Å
@@ -61,6 +61,11 @@ def _settle_lower_and_upper(rows: list[Row]) -> list[Row]:
     return [Row(row.where, {names.get(column, column): cell for column, cell in row.cells.items()}) for row in rows]
 
 
+def _only_bounds(row: Row) -> bool:
+    """Whether a row gives a range with no distance inside it."""
+    return "max" in row.cells and not row.number("min", 0.0) < row.number("value", np.inf) < row.number("max")
+
+
 def _target(row: Row) -> tuple[float, float, float]:
     """A row's distance and its half-widths below and above, in Å; a half-width that is not given is 0."""
     if "max" in row.cells:
@@ -70,7 +75,7 @@ def _target(row: Row) -> tuple[float, float, float]:
         value = row.number("value", high)
         if not low <= value <= high:
             raise row.error(f"the distance of {value:g} Å lies outside its bounds, {low:g} to {high:g} Å")
-        value = value if low < value < high else (low + high) / 2
+        value = (low + high) / 2 if _only_bounds(row) else value
         return value, value - low, high - value
     if "min" in row.cells:
         raise row.error("a lower bound needs an upper bound beside it")
@@ -97,10 +102,13 @@ class Distances(Observable):
     Attributes:
         minus, plus: The half-widths in Å. X-EISD's σ, `errors`, is their mean.
         is_limit: Where `minus` reaches down to zero, so that the datum only says "at most measured + plus".
+        is_bound: Where any distance in the range is as good as another: upper limits, and rows with bounds alone.
     """
 
     unit = "Å"
     model_error = 1e-4
+    form = Form(power=-1 / 6)
+    paper_weight = 2.0
 
     def _bind(self, rows: Sequence[Row], topology: Topology) -> None:
         rows = _settle_lower_and_upper(list(rows))
@@ -109,6 +117,8 @@ class Distances(Observable):
         self.errors = self._errors(rows, np.where(least < 0, least, (minus + plus) / 2).tolist())
         self.minus, self.plus = (np.where(side == 0, self.errors, side) for side in (minus, plus))
         self.is_limit = minus >= self.measured
+        self.is_bound = self.is_limit | [_only_bounds(row) for row in rows]
+        self.stiffness = np.where(self.is_bound, 2.0, 1.0)  # a half-width is no measure of how far a bound may give
         for row, reach in zip(rows, np.where(self.is_limit, self.measured + plus, self.measured), strict=True):
             if reach < _SHORTEST:
                 raise row.error(f"{reach:g} is too short for a distance in Å; is it in nm, or an intensity ratio?")
@@ -116,17 +126,30 @@ class Distances(Observable):
         pairs = Sites(topology, self.entry.offset).locate(rows, _atom_pairs)
         self.atoms = np.concatenate(pairs)
         self._starts = np.cumsum([0, *map(len, pairs)])
+        self._datum = np.repeat(np.arange(len(pairs)), np.diff(self._starts))
         self.spans = np.sort(topology.residue_of[self.atoms[self._starts[:-1]]], axis=1)
 
     def moments(self, xyz: np.ndarray) -> np.ndarray:
         return _mean_inverse_sixth(read_only(xyz), read_only(self.atoms), read_only(self._starts))
 
-    @staticmethod
-    def predict(mean: np.ndarray) -> np.ndarray:
-        return mean[..., 0] ** (-1 / 6)
-
     def excess(self, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        residual = predicted - self.measured
-        return np.where(self.is_limit, np.maximum(residual - self.plus, 0), residual), np.where(
-            residual > 0, self.plus, self.minus
-        )
+        residual, beyond = predicted - self.measured, predicted - np.clip(predicted, *self.bounds())
+        return np.where(self.is_bound, beyond, residual), np.where(residual > 0, self.plus, self.minus)
+
+    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.measured - self.minus, self.measured + self.plus
+
+    def attainable(self, topology: Topology) -> tuple[np.ndarray, np.ndarray]:
+        from dynamice_dist.chain.reach import distance_limits  # SciPy's graphs are slow to import
+
+        least, most = distance_limits(topology, self.atoms)
+        return np.minimum.reduceat(least, self._starts[:-1]), np.maximum.reduceat(most, self._starts[:-1])
+
+    def potentials(self) -> Potentials:
+        reach = np.where(self.is_limit, self.measured + self.plus, self.measured)
+        return Potentials(self.atoms, self._datum, reach, -1 / reach, steep=True, blur=0.05)
+
+    def gradients(self, xyz: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        lines = np.diff(xyz[:, self.atoms].astype(np.float64), axis=2)
+        shares = (weights[..., 0] / np.diff(self._starts))[:, self._datum, None, None]
+        return shares * 6 * lines / np.vecdot(lines, lines)[..., None] ** 4 * [[1], [-1]]

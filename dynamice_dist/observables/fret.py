@@ -3,10 +3,11 @@
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
 
+from dynamice_dist.chain.clashes import CA_STEP
 from dynamice_dist.chain.topology import Topology
 from dynamice_dist.errors import InputError
 from dynamice_dist.formats.tables import Layout, Row
-from dynamice_dist.observables._base import ERROR_HEADINGS, PAIR_HEADINGS, Entry, Observable
+from dynamice_dist.observables._base import ERROR_HEADINGS, PAIR_HEADINGS, Entry, Observable, Potentials
 from dynamice_dist.observables._sites import Sites
 
 _LAYOUT = Layout(
@@ -40,6 +41,7 @@ class Fret(Observable):
     default_error = 0.02
     model_error = 0.0074
     zero_is_missing = False
+    tells_size = True
 
     def __init__(self, entry: FretEntry, topology: Topology, where: str) -> None:
         super().__init__(entry, topology, where)
@@ -76,3 +78,15 @@ class Fret(Observable):
     def moments(self, xyz: np.ndarray) -> np.ndarray:
         distance = np.linalg.norm(xyz[:, self.atoms[:, 0]] - xyz[:, self.atoms[:, 1]], axis=-1)
         return 1 / (1 + (self._scale * distance)[..., None] ** 6)
+
+    def attainable(self, topology: Topology) -> tuple[np.ndarray, float]:
+        return 1 / (1 + (self._scale * CA_STEP * np.ptp(self.spans, axis=1)) ** 6), 1.0
+
+    def potentials(self) -> Potentials:
+        count = len(self.measured)
+        return Potentials(self.atoms, np.arange(count), 1 / self._scale, np.ones(count), steep=False, blur=0.3)
+
+    def gradients(self, xyz: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        lines, efficiency = np.diff(xyz[:, self.atoms].astype(np.float64), axis=2), self.moments(xyz)
+        slopes = (6 * weights * efficiency * (1 - efficiency))[..., None]
+        return slopes * lines / np.vecdot(lines, lines)[..., None] * [[1], [-1]]

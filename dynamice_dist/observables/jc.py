@@ -3,8 +3,9 @@
 import numpy as np
 
 from dynamice_dist.chain.topology import Topology
+from dynamice_dist.chain.torsions import dihedrals
 from dynamice_dist.formats.tables import Layout, Row
-from dynamice_dist.observables._base import ERROR_HEADINGS, RESIDUE_HEADINGS, Entry, Observable
+from dynamice_dist.observables._base import ERROR_HEADINGS, RESIDUE_HEADINGS, Entry, Form, Observable
 from dynamice_dist.observables._sites import Sites
 
 # J = A α² + B α + C in Hz, with α = cos(φ − 60°): Vuister and Bax's curve, and X-EISD's variances.
@@ -32,6 +33,7 @@ class Couplings(Observable):
     unit = "Hz"
     default_error = 0.5
     model_error = 0.4  # what KARPLUS_VARIANCES give for a coil
+    form = Form(tuple(KARPLUS[:2]), KARPLUS[2], variances=tuple(KARPLUS_VARIANCES))
 
     def __init__(self, entry: Entry, topology: Topology, where: str) -> None:
         super().__init__(entry, topology, where)
@@ -47,19 +49,28 @@ class Couplings(Observable):
         self.atoms = np.array([[atoms[k - 1]["C"], atoms[k]["N"], atoms[k]["CA"], atoms[k]["C"]] for k in residues])
         self._glycine = np.array([topology.sequence[k] == "G" for k in residues])
 
+    def _angles(self, xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The three bonds of φ, (3, conformers, data, 3), and HN-N-CA-HA for each HA, (2, conformers, data)."""
+        corners = xyz[:, self.atoms].astype(np.float64)
+        bonds, phi = np.diff(corners, axis=2).transpose(2, 0, 1, 3), dihedrals(corners)
+        return bonds, np.stack([phi - np.pi / 3, phi + np.where(self._glycine, np.pi, -np.pi) / 3])
+
     def moments(self, xyz: np.ndarray) -> np.ndarray:
-        first, axis, last = np.diff(xyz[:, self.atoms].astype(np.float64), axis=2).transpose(2, 0, 1, 3)
-        normal = np.cross(axis, last)
-        sine = np.linalg.norm(axis, axis=-1) * np.vecdot(first, normal)
-        phi = np.arctan2(sine, np.vecdot(np.cross(first, axis), normal))
-        alpha = np.cos(phi - np.pi / 3)
-        twin = np.where(self._glycine, np.cos(phi + np.pi / 3), alpha)
-        return np.stack([alpha**2 + twin**2, alpha + twin], axis=-1) / 2
+        alpha = np.cos(self._angles(xyz)[1])
+        return np.stack([alpha**2, alpha], axis=-1).mean(axis=0)
 
-    @staticmethod
-    def predict(mean: np.ndarray) -> np.ndarray:
-        return mean @ KARPLUS[:2] + KARPLUS[2]
+    def gradients(self, xyz: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        (first, axis, last), angles = self._angles(xyz)
+        by_phi = -(np.sin(angles) * (2 * weights[..., 0] * np.cos(angles) + weights[..., 1])).mean(axis=0)
+        length = np.linalg.norm(axis, axis=-1, keepdims=True)
+        head, tail = (n * length / np.vecdot(n, n)[..., None] for n in (np.cross(axis, first), np.cross(axis, last)))
+        shared = (np.vecdot(last, axis)[..., None] * tail - np.vecdot(first, axis)[..., None] * head) / length**2
+        return by_phi[..., None, None] * np.stack([head, shared - head, -shared - tail, tail], axis=2)
 
-    def xeisd_variances(self, mean: np.ndarray) -> tuple[np.ndarray, float]:
-        added = mean**2 @ KARPLUS_VARIANCES[:2] + KARPLUS_VARIANCES[2]
-        return added, np.log(2 * np.pi * KARPLUS_VARIANCES).sum() / 2
+    def attainable(self, topology: Topology) -> tuple[float, float]:
+        a, b, c = KARPLUS
+        return c - b**2 / (4 * a), a - b + c
+
+    def draw_model(self, rng: np.random.Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
+        drawn = rng.normal(KARPLUS, np.sqrt(KARPLUS_VARIANCES), (count, len(self.measured), 3))
+        return drawn[..., :2] / KARPLUS[:2], drawn[..., 2].mean(axis=0) - KARPLUS[2]

@@ -1,5 +1,7 @@
 """PRE distances from a spin label, for which one atom of the chain stands in."""
 
+import numpy as np
+
 from dynamice_dist.chain.topology import Topology
 from dynamice_dist.errors import InputError
 from dynamice_dist.formats.tables import Layout, Row
@@ -26,6 +28,7 @@ class Pres(Distances):
 
     def __init__(self, entry: PreEntry, topology: Topology, where: str) -> None:
         super().__init__(entry, topology, where)
+        self._residue_of = topology.residue_of
         if entry.label is None:
             if entry.label_atom:
                 raise InputError(f"{where}: `label_atom` needs `label`")
@@ -40,3 +43,9 @@ class Pres(Distances):
         self._bind(
             [Row(r.where, ends | {_AS_SECOND.get(c, c): cell for c, cell in r.cells.items()}) for r in rows], topology
         )
+
+    def groups(self) -> list[tuple[int, ...]]:
+        """The labelled residue: of a row's two atoms, the one that more rows name, or else the first."""
+        ends = self.atoms[self._starts[:-1]]
+        labels = np.take_along_axis(ends, np.bincount(ends.ravel())[ends].argmax(axis=1)[:, None], axis=1)
+        return [tuple(label) for label in self._residue_of[labels].tolist()]

@@ -7,8 +7,7 @@ from dynamice_dist.chain.clashes import ClashFilter, clashes
 from dynamice_dist.chain.torsions import CHI1
 from dynamice_dist.chain.zmatrix import ZMatrix
 from dynamice_dist.kernels import inlined, kernel
-from dynamice_dist.model.stepper import State, Tables, enter_residue, fill_logits
-from dynamice_dist.model.vectors import choose, exponentiate
+from dynamice_dist.model.stepper import State, Tables, draw_token, enter_residue
 from dynamice_dist.sampling.randomness import uniform
 
 SIDE_CHAIN_TRIES = 3  # per backbone
@@ -25,10 +24,9 @@ def _grow_residue(
     side, tries, side_tries = 0, 0, 0
     while tries < RESIDUE_TRIES:
         for slot in range(CHI1 * side, net.slots[residue] if side else CHI1):
-            weights = state.logits[: fill_logits(net, state, tokens, residue, slot)]
-            tokens[slot] = choose(weights, exponentiate(weights) * uniform(stream))
+            draw_token(net, state, tokens, residue, slot, uniform(stream))
         stage = 2 * residue + side
-        if place(plan, tokens, stage, work) and not clashes(plan, limits, stage, work, radii):
+        if place(plan, tokens, stage, work) and not clashes(plan, limits, stage, work, radii, np.float32(1)):
             if side:
                 return True
             side, side_tries = 1, 0

@@ -14,6 +14,8 @@ class Purpose(IntEnum):
     ITERATION = 0
     FINAL = 1
     SAMPLE = 2
+    POOL = 3
+    LEARNER = 4
 
 
 def new_seed() -> int:

@@ -8,18 +8,18 @@ import safetensors.numpy
 from dynamice_dist.errors import InputError
 from dynamice_dist.formats.files import write_bytes
 from dynamice_dist.learning.state import LearnerState
-from dynamice_dist.model.weights import Policy
+from dynamice_dist.model.policy import Policy
+from dynamice_dist.scoring.diversity import Portrait
 
-_POLICIES = ("drawn", "current", "upcoming", "mean", "square")
+_POLICIES = ("current", "upcoming", "mean", "square")
 
 
 def write_checkpoint(path: Path, drawn: Policy, state: LearnerState) -> None:
-    arrays = {
-        f"{name}.{part}": np.ascontiguousarray(array)
-        for name, policy in zip(_POLICIES, (drawn, *state[1:]), strict=True)
-        for part, array in policy._asdict().items()
-    }
-    write_bytes(path, safetensors.numpy.save(arrays | {"steps": np.array([state.steps])}))
+    arrays: dict[str, np.ndarray] = {}
+    for name, value in {"drawn": drawn, **state._asdict()}.items():
+        parts = value._asdict().items() if isinstance(value, Policy | Portrait) else [("", value)]
+        arrays |= {f"{name}.{part}".rstrip("."): np.ascontiguousarray(array) for part, array in parts}
+    write_bytes(path, safetensors.numpy.save(arrays))
 
 
 def read_checkpoint(path: Path) -> tuple[Policy, LearnerState]:
@@ -27,5 +27,11 @@ def read_checkpoint(path: Path) -> tuple[Policy, LearnerState]:
         arrays = safetensors.numpy.load(path.read_bytes())
     except safetensors.SafetensorError as error:
         raise InputError(f"{path}: this checkpoint is damaged ({error})") from error
-    drawn, *policies = (Policy(*(arrays[f"{name}.{part}"] for part in Policy._fields)) for name in _POLICIES)
-    return drawn, LearnerState(int(arrays["steps"][0]), *policies)
+    drawn, *policies = (
+        Policy(*(arrays[f"{name}.{part}"] for part in Policy._fields)) for name in ("drawn", *_POLICIES)
+    )
+    prior = Portrait(*(arrays[f"prior.{part}"] for part in Portrait._fields))
+    by_name = dict(zip(_POLICIES, policies, strict=True))
+    return drawn, LearnerState(
+        int(arrays["steps"][0]), peak=arrays["peak"], first_losses=arrays["first_losses"], prior=prior, **by_name
+    )

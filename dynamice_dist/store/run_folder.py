@@ -13,17 +13,20 @@ from pathlib import Path
 from typing import Any, Literal
 
 import filelock
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dynamice_dist.config import Config, ConfigFile
+from dynamice_dist.config import ConfigFile
 from dynamice_dist.ensemble import Ensemble
 from dynamice_dist.errors import InputError
 from dynamice_dist.formats.files import PARTIAL, atomically, write_bytes
 from dynamice_dist.formats.parquet import write_tables
 from dynamice_dist.learning.state import LearnerState
-from dynamice_dist.model.weights import Policy
+from dynamice_dist.model.policy import Policy
+from dynamice_dist.protein import Protein
 from dynamice_dist.sampling.randomness import new_seed
+from dynamice_dist.scoring.diversity import Drift
 from dynamice_dist.scoring.xeisd import Agreement
 from dynamice_dist.store.checkpoints import read_checkpoint, write_checkpoint
 from dynamice_dist.store.inputs import CONFIG, difference, write_inputs
@@ -32,6 +35,20 @@ RUN_FORMAT = 1
 _LOCK = ".lock"
 
 Metrics = dict[str, Any]  # one row of metrics.parquet
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """One item of data under cross-validation: RMSDs of rows from the fits that did not see them."""
+
+    label: str
+    n: list[int]  # per fold; 0, with RMSDs of 0, where the fold holds none of this item
+    before: list[float]
+    after: list[float]
+
+    def pooled(self, rmsds: list[float]) -> float:
+        """The RMSD over all folds' rows, of `before` or `after`."""
+        return float(np.sqrt(np.average(np.square(rmsds), weights=self.n)))
 
 
 @dataclass(frozen=True)
@@ -48,6 +65,11 @@ class Result:
     after: list[Agreement]
     rg_before: float  # Å
     rg_after: float
+    divergence: float  # of the network from the prior, in nats per conformer
+    drift: Drift
+    left_out: list[str]  # rows that no chain can meet
+    worst: list[str]  # fitted rows that remain far off
+    held_out: list[HeldOut]
 
     @property
     def ensemble(self) -> Ensemble:
@@ -74,7 +96,15 @@ class RunFolder:
         self.path = path
         self.config_path = path / CONFIG
         self.ensemble_path = path / "ensemble.parquet"
+        self.pretrained_path = path / "pretrained.safetensors"
         self._marker, self._metrics, self._result = (path / "run.json", path / "metrics.parquet", path / "result.json")
+
+    def protein(self) -> Protein:
+        """The protein of the folder's own config, with the network that was pre-trained here, if any."""
+        return Protein(self.config_path, self.pretrained_path if self.pretrained_path.exists() else None)
+
+    def fold(self, number: int) -> "RunFolder":
+        return RunFolder(self.path / "folds" / str(number))
 
     def is_run(self) -> bool:
         """Whether this is a run folder. One in a format of a later release is an error."""
@@ -103,8 +133,8 @@ class RunFolder:
         state: Any = "finished" if self.result() else "running" if self._is_live() else "stopped"
         return Status(self.path, state, len(history), history[best_iteration(history)] if history else None)
 
-    def check(self, config: Config) -> None:
-        """Refuse a folder that `config` could not start or resume in. This changes nothing."""
+    def check(self, protein: Protein) -> None:
+        """Refuse a folder that `protein` could not start or resume in. This changes nothing."""
         advice = "choose another --out or name"
         if not self.is_run():
             if self.path.is_file() or any(
@@ -114,11 +144,11 @@ class RunFolder:
         elif not self.config_path.exists():
             if self._metrics.exists():
                 raise InputError(f"{self.path}: holds a run whose {CONFIG} is gone; {advice}")
-        elif other := difference(ConfigFile(self.config_path).config, config):
+        elif other := difference(ConfigFile(self.config_path).config, protein):
             raise InputError(f"{self.path}: holds a run with {other}; {advice}")
 
     @contextmanager
-    def claim(self, config: Config, prior: Path) -> Iterator[None]:
+    def claim(self, protein: Protein) -> Iterator[None]:
         """Hold the folder for one fit, and make it if it is new. The lock ends with the process, however that ends."""
         self.path.mkdir(parents=True, exist_ok=True)
         try:
@@ -126,13 +156,12 @@ class RunFolder:
         except filelock.Timeout:
             raise InputError(f"{self.path}: a live run is using this folder") from None
         with lock:
-            self.check(config)
+            self.check(protein)
             for leftover in self.path.rglob(f"{PARTIAL}*"):
                 leftover.unlink()
             if not self.config_path.exists():
                 write_bytes(self._marker, json.dumps({"dynamice_run_format": RUN_FORMAT}).encode())
-                seed = new_seed() if config.seed is None else config.seed
-                write_inputs(self.path, config.model_copy(update={"seed": seed}), prior)
+                write_inputs(self.path, protein, new_seed() if protein.config.seed is None else protein.config.seed)
             yield
 
     def _checkpoint(self, iteration: int) -> Path:
@@ -146,6 +175,13 @@ class RunFolder:
         with atomically(self._metrics) as partial:
             pq.write_table(pa.Table.from_pylist(history), partial)
         write_checkpoint(self._checkpoint(iteration), drawn, state)
+        self.prune(history, drawn)
+
+    def prune(self, history: list[Metrics], policy: Policy) -> None:
+        """Where each checkpoint holds a whole network, keep only the last and the best."""
+        for iteration in range(len(history) - 1 if policy.network.size else 0):
+            if iteration != best_iteration(history):
+                self._checkpoint(iteration).unlink(missing_ok=True)
 
     def history(self) -> list[Metrics]:
         """The metrics of the whole iterations."""
@@ -176,12 +212,14 @@ class RunFolder:
             return None
         fields = json.loads(self._result.read_bytes())
         agreements = {when: [Agreement(**item) for item in fields[when]] for when in ("before", "after")}
-        return Result(self.path, **(fields | agreements))
+        nested = {"drift": Drift(**fields["drift"]), "held_out": [HeldOut(**item) for item in fields["held_out"]]}
+        return Result(self.path, **(fields | agreements | nested))
 
 
 def owned_by_a_run(path: Path) -> bool:
-    """Whether writing an ensemble to `path` would replace or pose as one of a run folder's own files."""
+    """Whether writing to `path` would replace or pose as one of a run folder's own files."""
     path = Path(os.path.realpath(path))
-    if path.parent.name == "iterations":
+    if path.parent.name in ("iterations", "checkpoints", "data"):
         return RunFolder(path.parent.parent).is_run()
-    return path.name in ("ensemble.parquet", "metrics.parquet") and RunFolder(path.parent).is_run()
+    own = ("ensemble.parquet", "metrics.parquet", "prior.safetensors", "pretrained.safetensors")
+    return path.name in own and RunFolder(path.parent).is_run()

@@ -1,0 +1,97 @@
+"""Learning the field: each term is nudged by the residuals of its datum and of those like it.
+
+Data on nearly the same pair of residues rise and fall together, so the covariance that the exact gradient
+holds is close to a smooth kernel in the two residue numbers. Using that kernel in place of a sampled
+covariance takes out most of the noise, and keeps a term from chasing its own row's error.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial import KDTree
+
+from dynamice_dist.model.contacts import NO_CONTACTS, Contacts
+from dynamice_dist.model.policy import Policy
+from dynamice_dist.scoring.diversity import Drift, Portrait
+from dynamice_dist.scoring.scorer import Batch
+from dynamice_dist.scoring.target import Target
+
+_LEAST_APART = 3  # residues
+_GAIN, _SIZE_GAIN = 3.0, 15.0  # on the learning rate; more would oscillate, since sampling lags by a step
+_DECAY = 1.2  # a term decays by this × prior_weight × its datum's relative error, squared
+_FEW = 2.0
+_STRONGEST = -3.0, 1.25
+SWELLING = 1.08  # how far distances alone may take Rg above the prior's: by about the prior's own error
+_LARGEST_RESIDUAL = 0.4  # relative; one wild row then counts as no more than a poor one
+LEAST_DIVERSITY = 0.4  # of distances; below it the field is weakened
+
+
+def _likeness(spans: np.ndarray, blur: float) -> sparse.csr_array:
+    """How alike the data on each two of the residue pairs `spans` (terms, 2) are, (terms, terms)."""
+    widths = 0.5 + blur * np.minimum(spans[:, 1] - spans[:, 0], 40)
+    found = KDTree(spans).query_ball_point(spans, 2.5 * widths)
+    rows, columns = np.repeat(np.arange(len(spans)), [len(row) for row in found]), np.concatenate(found)
+    squared = ((spans[rows] - spans[columns]) ** 2).sum(axis=1)
+    return sparse.csr_array((np.exp(-squared / (2 * widths[rows] ** 2)), (rows, columns)))
+
+
+@dataclass(frozen=True)
+class LongRange:
+    """The field terms of one protein, one for each fitted datum between residues far enough apart."""
+
+    contacts: Contacts
+    rows: np.ndarray  # (terms,) in all data, end to end
+    closeness: np.ndarray  # (terms,) as in `Potentials`
+    errors: np.ndarray  # (terms,) relative
+    smoothing: sparse.csr_array  # (terms, terms); rows sum to 1
+    guards_size: bool
+
+    @classmethod
+    def of(cls, target: Target) -> "LongRange":
+        terms, pairs, start = [], [], 0
+        for observable, fitted in zip(target.observables, target.fitted, strict=True):
+            if own := observable.potentials():
+                used = np.flatnonzero(fitted & (np.ptp(observable.spans, axis=1) >= _LEAST_APART))
+                closeness, errors = own.closeness, observable.errors * np.abs(own.closeness)
+                terms += [
+                    (start + k, own.reach[k], own.steep, own.blur, closeness[k], errors[k], observable.spans[k])
+                    for k in used
+                ]
+                share = 1 / np.bincount(own.datum)[own.datum]
+                pairs.append(np.column_stack([own.atoms, start + own.datum, share])[np.isin(own.datum, used)])
+            start += len(fitted)
+        if not terms:
+            return cls(NO_CONTACTS, np.zeros(0, int), np.zeros(0), np.zeros(0), sparse.csr_array((0, 0)), False)
+        terms.sort(key=lambda term: term[3])  # only terms of one blur, that is of one kind, are alike
+        rows, reach, steep, blur, closeness, errors, spans = map(np.array, zip(*terms, strict=True))
+        likeness = sparse.block_diag([_likeness(spans[blur == kind], kind) for kind in np.unique(blur)], "csr")
+        crowd = likeness.sum(axis=1)
+        smoothing = sparse.diags_array(1 / crowd) @ likeness
+        table = np.concatenate(pairs)
+        term = np.argsort(rows)[np.searchsorted(np.sort(rows), table[:, 2])]
+        reach = np.where(steep, np.exp(smoothing @ np.log(reach)), reach)
+        share = np.sqrt(np.minimum(crowd, _FEW)) / crowd  # many like terms together act as a few
+        contacts = Contacts(table[:, :2].astype(int), term, table[:, 3] * share[term], reach, steep)
+        sized = any(o.tells_size and fitted.any() for o, fitted in zip(target.observables, target.fitted, strict=True))
+        return cls(contacts, rows, closeness, errors, smoothing, not sized)
+
+    def step(
+        self, target: Target, policy: Policy, batch: Batch, prior: Portrait, rate: float, prior_weight: float
+    ) -> Policy:
+        """The `policy` with its field moved towards the data."""
+        if not len(self.rows):
+            return policy
+        excess = [o.excess(predicted)[0] for o, predicted in zip(target.observables, batch.predicted, strict=True)]
+        too_near = np.concatenate(excess, axis=1)[:, self.rows] * self.closeness
+        residual = self.smoothing @ too_near.clip(-_LARGEST_RESIDUAL, _LARGEST_RESIDUAL).mean(axis=0)
+        step = _GAIN * rate
+        decay = _DECAY * prior_weight * self.errors**2
+        # Dividing keeps the decay stable however large the errors or the weight are.
+        strengths = (policy.contacts + step * residual) / (1 + step * decay)
+        if Drift.between(prior, batch.portrait).distance_diversity < LEAST_DIVERSITY:
+            strengths *= 0.8
+        # An r⁻⁶ average is blind to how far the far conformers are, so it is no evidence for a swollen chain.
+        swelling = np.log(batch.portrait.rg / (SWELLING * prior.rg)) * self.guards_size
+        size = np.maximum(policy.size + _SIZE_GAIN * rate * swelling / prior.rg**2, 0)
+        return policy._replace(contacts=strengths.clip(*_STRONGEST).astype(np.float32), size=size.astype(np.float32))

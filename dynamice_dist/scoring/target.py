@@ -1,0 +1,59 @@
+"""Which rows a fit uses: all that are to be fitted, but for those that no chain can meet or a fold holds out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dynamice_dist.chain.topology import Topology
+from dynamice_dist.observables import Observable
+from dynamice_dist.scoring.diversity import anchor_pairs
+
+_FIELD_ALONE = 8  # residues apart
+
+
+def unreachable(observable: Observable, topology: Topology) -> np.ndarray:
+    """The rows whose whole range lies beyond what any conformer gives, bool (data,)."""
+    (least, most), (low, high) = observable.attainable(topology), observable.bounds()
+    return (low > most) | (high < least)
+
+
+def fold_numbers(observables: Sequence[Observable], folds: int) -> list[np.ndarray]:
+    """Per observable, the fold of each row, from 1; 0 for data that are not fitted.
+
+    The groups of each type, such as spin labels, are dealt out in turn, whatever files they are in.
+    """
+    keys = [[(o.type, *group) for group in o.groups()] if o.entry.use == "fit" else [] for o in observables]
+    dealt = {key: 1 + k % folds for k, key in enumerate(sorted({key for own in keys for key in own}))}
+    return [
+        np.array([dealt[key] for key in own] or [0] * len(o.measured)) for o, own in zip(observables, keys, strict=True)
+    ]
+
+
+@dataclass(frozen=True)
+class Target:
+    """All that a scorer needs to know of one protein. The masks are bool (data,), one per observable."""
+
+    observables: Sequence[Observable]
+    unreachable: list[np.ndarray]
+    held_out: list[np.ndarray]
+    fitted: list[np.ndarray]
+    credited: list[np.ndarray]  # those that the network is to fit
+    masses: np.ndarray  # (atoms,)
+    anchors: np.ndarray  # (pairs, 2)
+    ensemble_size: int
+
+    @classmethod
+    def of(
+        cls, observables: Sequence[Observable], topology: Topology, size: int,
+        has_field: bool = False, fold: int | None = None, folds: int = 1,
+    ) -> "Target":  # fmt: skip
+        beyond = [unreachable(observable, topology) for observable in observables]
+        held_out = [numbers == fold for numbers in fold_numbers(observables, folds)]
+        fitted = [(o.entry.use == "fit") & ~b & ~h for o, b, h in zip(observables, beyond, held_out, strict=True)]
+        # Long-range costs would drown local data in noise, and the field fits them better.
+        credited = [
+            rows & (np.ptp(o.spans, axis=1) < _FIELD_ALONE) if has_field and o.potentials() else rows
+            for o, rows in zip(observables, fitted, strict=True)
+        ]
+        return cls(observables, beyond, held_out, fitted, credited, topology.masses, anchor_pairs(topology), size)

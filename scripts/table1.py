@@ -1,0 +1,260 @@
+"""Redo the DynamICE paper's Table 1, beside the published figures, and write it as a page of the docs.
+
+    python scripts/table1.py ../shared/data --work table1-runs --out docs/table1.md
+
+It takes about four hours on two cores. Runs and finished rows stay in the work folder, so the same command resumes.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import yaml
+
+from dynamice_dist import Ensemble, sample
+from dynamice_dist.chain.measuring import secondary_structure
+from dynamice_dist.chain.torsions import CLASSES
+from dynamice_dist.likeness import shapes
+from dynamice_dist.protein import Protein
+from dynamice_dist.scoring.diversity import BASINS, basins
+from dynamice_dist.scoring.selection import select
+from dynamice_dist.scoring.xeisd import agreement
+
+ROOT = Path(__file__).resolve().parents[1]
+ENSEMBLES, SIZE = 50, 100  # the paper's protocol
+FOLDS = 4
+BRIEF = {"max_iterations": 40}  # for the folds and the fit to near PREs
+COLUMNS = {
+    "jc": ("J, Hz", 3), "noe": ("NOE, Å", 2), "pre": ("PRE, Å", 2), "fret": ("FRET", 3),
+    "rg": ("Rg, Å", 1), "ree": ("Ree, Å", 1), "asphericity": ("Asphericity", 2),
+}  # fmt: skip
+PUBLISHED = {  # in the order of COLUMNS
+    "drksh3": {
+        "Unfitted, loop + extended": (1.440, 6.343, 7.711, 0.228, 23.16, 55.51, 0.431),
+        "Reweighted": (1.398, 5.208, 7.213, 0.208, 22.35, 52.95, 0.421),
+        "DynamICE": (0.693, 5.242, 6.346, 0.119, 20.28, 48.58, 0.401),
+    },
+    "asyn": {
+        "Unfitted, loop + helix": (0.622, None, 9.923, 0.103, 33.99, 78.66, 0.426),
+        "Reweighted, loop + helix": (0.528, None, 6.372, 0.112, 35.09, 83.48, 0.444),
+        "DynamICE, loop + helix": (0.524, None, 8.992, 0.145, 43.81, 101.25, 0.441),
+        "Unfitted, loop + extended": (0.704, None, 10.088, 0.108, 37.18, 84.73, 0.443),
+        "Reweighted, loop + extended": (0.622, None, 6.200, 0.119, 38.49, 87.89, 0.432),
+        "DynamICE, loop + extended": (0.655, None, 9.365, 0.133, 42.37, 98.80, 0.426),
+    },
+}
+# The paper's method is slow, so its runs are cut short: the pool, its classes, the seeds and the iterations.
+PAPER_RUNS = {"drksh3": ("loop + extended", "LE", (1, 2, 3), 200), "asyn": ("loop + helix", "LH", (1,), 100)}
+Row = dict  # per column its mean and deviation; `helix` and `ppii` per residue; `held_out`; `wall` in s
+
+
+class Study:
+    """One protein's rows. Each is judged against all of the protein's data, whatever it was fitted to."""
+
+    def __init__(self, name: str, data: Path, work: Path) -> None:
+        self.name, self.work = name, work / name
+        self.work.mkdir(parents=True, exist_ok=True)
+        text = (ROOT / f"configs/{name}.yaml").read_text(encoding="utf-8")
+        self.document = yaml.safe_load(text.replace("../../shared/data", data.as_posix()))
+        self.protein = Protein(self.config("all"))
+        self.pool = cache(lambda: sample(self.document["sequence"], ENSEMBLES * SIZE, seed=0))
+
+    def config(self, name: str, **changes: object) -> Path:
+        (self.work / f"{name}.yaml").write_text(yaml.safe_dump(self.document | {"name": name} | changes))
+        return self.work / f"{name}.yaml"
+
+    def row(self, name: str, make: Callable[[str], Row]) -> Row:
+        path = self.work / f"{name}.json"
+        if not path.exists():
+            path.write_text(json.dumps(make(name)))
+        return json.loads(path.read_text())
+
+    def judge(self, ensemble: Ensemble, held_out: list[np.ndarray] = ()) -> Row:
+        """The figures of consecutive ensembles of SIZE. `held_out` are sets of PRE rows to give the RMSD of."""
+        topology, xyz, row = ensemble.topology, ensemble.coordinates, {}
+        figures = dict(
+            zip(("rg", "ree", "asphericity"), shapes(topology, xyz).reshape(3, -1, SIZE).mean(-1), strict=True)
+        )
+        for observable in self.protein.observables:
+            moments = observable.moments(xyz)
+            means = moments.reshape(-1, 1, SIZE, *moments.shape[1:]).mean(axis=2)
+            figures[observable.type] = [agreement(observable, mean).rmsd for mean in means]
+            if observable.type == "pre":
+                row["held_out"] = [agreement(observable, means[:, 0], rows).rmsd for rows in held_out]
+        row["helix"] = (secondary_structure(topology, xyz[:2000]) == CLASSES.index("H")).mean(axis=0).tolist()
+        row["ppii"] = (basins(ensemble.tokens) == BASINS.index("ppii")).mean(axis=0).tolist()
+        return row | {key: [float(np.mean(values)), float(np.std(values))] for key, values in figures.items()}
+
+    def reweighted(self, name: str) -> Row:
+        pool, target = self.pool(), self.protein.target
+        moments = [observable.moments(pool.coordinates) for observable in target.observables]
+        chosen = [select(target, moments, SIZE, 10_000, np.inf, seed) for seed in range(ENSEMBLES)]
+        return self.judge(Ensemble(pool.topology, pool.tokens[np.concatenate(chosen)]))
+
+    def fitted(self, name: str, ensembles: int = ENSEMBLES, held_out: list[np.ndarray] = (), **changes: object) -> Row:
+        resumed, start = (self.work / name).exists(), time.perf_counter()
+        command = [sys.executable, "-m", "dynamice_dist", "run", self.config(name, **changes), "--out", self.work]
+        if not (self.work / name / "result.json").exists():
+            subprocess.run(command, check=True)
+        wall = None if resumed else time.perf_counter() - start
+        return self.judge(sample(self.work / name, ensembles * SIZE, seed=0), held_out) | {"wall": wall}
+
+    def near_pres(self) -> list[dict]:
+        """The config's data, with only those PREs whose residues are at most 10 apart."""
+        couplings, pres, *_ = self.document["data"]
+        table = pd.read_csv(pres["file"])
+        table[(table["res1"] - table["res2"]).abs() <= 10].to_csv(self.work / "near.csv", index=False)
+        return [couplings, pres | {"file": "near.csv"}]
+
+    def folds(self) -> list[np.ndarray]:
+        configs = (self.config(f"fold{k}", cross_validation=FOLDS, fold=k) for k in range(1, FOLDS + 1))
+        return [Protein(config).target.held_out[1] for config in configs]
+
+    def paper_settings(self, seed: int) -> dict:
+        _, classes, _, iterations = PAPER_RUNS[self.name]
+        return {
+            "method": "paper",
+            "pool": {"classes": classes},
+            "epochs": 15,
+            "max_iterations": iterations,
+            "seed": seed,
+        }
+
+    def rows(self) -> dict[str, Row]:
+        folds = self.folds() if self.name == "asyn" else []
+        rows = {"Unfitted prior": self.row("unfitted", lambda name: self.judge(self.pool(), folds))}
+        rows["Reweighted"] = self.row("reweighted", self.reweighted)
+        for seed in (1, 2, 3):
+            rows[f"**Default method, seed {seed}**"] = self.row(f"seed{seed}", partial(self.fitted, seed=seed))
+        if self.name == "asyn":
+            rows["Default method, PREs within 10 residues"] = self.row(
+                "near", partial(self.fitted, data=self.near_pres(), **BRIEF)
+            )
+        label, _, seeds, _ = PAPER_RUNS[self.name]
+        for seed in seeds:
+            make = partial(self.fitted, **self.paper_settings(seed))
+            rows[f"The paper's method, {label}, seed {seed}"] = self.row(f"paper{seed}", make)
+        return rows
+
+
+def table(heading: list[str], rows: list[list[str]]) -> str:
+    return "\n".join("| " + " | ".join(row) + " |" for row in [heading, ["---"] * len(heading), *rows])
+
+
+def main_table(name: str, rows: dict[str, Row]) -> str:
+    shown = [key for key in COLUMNS if key in rows["Reweighted"]]
+    lines = []
+    for label, row in rows.items():
+        cells = [f"{row[key][0]:.{COLUMNS[key][1]}f} ± {row[key][1]:.{COLUMNS[key][1]}f}" for key in shown[:-3]]
+        cells += [f"{row[key][0]:.{COLUMNS[key][1]}f}" for key in shown[-3:]]
+        lines.append([label, *cells, f"{row['wall']:.0f}" if row.get("wall") else ""])
+    for label, values in PUBLISHED[name].items():
+        by_key = dict(zip(COLUMNS, values, strict=True))
+        lines.append([f"*Published: {label}*", *(f"{by_key[key]:.{COLUMNS[key][1]}f}" for key in shown), ""])
+    return table(["", *(COLUMNS[key][0] for key in shown), "Wall, s"], lines)
+
+
+def helix_tables(rows: dict[str, Row]) -> str:
+    helix = {label.strip("*"): np.array(row["helix"]) for label, row in rows.items()}
+    ranges = [
+        [label, f"{own[9:20].mean():.1%}", f"{own[29:45].mean():.1%}", f"{own.max():.0%}"]
+        for label, own in helix.items()
+    ]
+    ruler = "".join(f"{k:10}" for k in range(10, 60, 10))
+    digits = [f"{label:46}" + "".join(".123456789"[min(9, round(25 * s))] for s in own) for label, own in helix.items()]
+    lines = "\n".join([f"{'Residue':46}{ruler}", *digits])
+    return (
+        table(["", "Residues 10-20", "Residues 30-45", "Highest"], ranges)
+        + f"\n\nPer residue, in steps of 4%:\n\n```\n{lines}\n```"
+    )
+
+
+def held_out_table(study: Study, prior: Row) -> str:
+    labels, lines, gains = np.ravel(study.protein.observables[1].groups()) + 1, [], []
+    for k, (rows, before) in enumerate(zip(study.folds(), prior["held_out"], strict=True), 1):
+        make = partial(study.fitted, ensembles=20, held_out=[rows], cross_validation=FOLDS, fold=k, **BRIEF)
+        (after,) = study.row(f"fold{k}", make)["held_out"]
+        gains.append(1 - after / before)
+        lines.append(
+            [", ".join(map(str, np.unique(labels[rows]))), f"{before:.2f}", f"{after:.2f}", f"{gains[-1]:.0%}"]
+        )
+    return table(
+        ["Labels left out", "Unfitted, Å", "Fitted without them, Å", "Lower by"],
+        [*lines, ["Mean", "", "", f"{np.mean(gains):.0%}"]],
+    )
+
+
+PAGE = """# The paper's Table 1, redone
+
+`scripts/table1.py` writes this page. Each figure is the mean ± standard deviation over 50 fresh ensembles of 100
+conformers, which is the DynamICE paper's protocol. Data columns are RMSDs to experiment. All runs use the defaults
+with `ensemble_size: 100`. Wall times are on {cores} cores, with Ray's start-up; a run that was resumed or made
+elsewhere has none. "Reweighted" is X-EISD's greedy selection of 100 from 5,000 conformers of the prior, in 10,000
+swaps. It is judged on the conformers that it picked, which flatters it. The paper's method is pre-trained for 15
+epochs on 5,000 conformers drawn from the shipped prior, where the published pools came from IDPConformerGenerator,
+and stops after at most 200 iterations for drkN SH3 and 100 for α-synuclein. Shifts and SAXS are not data types here,
+so those two columns are missing.
+
+## drkN SH3
+
+Fitted to J and NOE. PRE and FRET were not fitted.
+
+{drksh3}
+
+### Helix
+
+By DSSP (H, G and I), over 2,000 conformers. The paper reports a rise to 10-30% at residues 10-20 and 30-45.
+
+{helix}
+
+## α-synuclein
+
+Fitted to J and PRE. FRET, here without a linker factor, was not fitted. The couplings are `Bax_3JHNHa.csv` from
+Ferrie's collection, a stand-in for the authors' unpublished file, so the J column does not compare exactly. The PRE
+RMSD is over all 762 rows, the 12 that no chain can meet included. SAXS gives a Guinier Rg of 37 Å. The fit to
+PREs within 10 residues is stopped at 40 iterations, and its PRE column is over all rows too.
+
+{asyn}
+
+### Labels that the fit never saw
+
+PRE RMSD of two labels' rows, from the default method's fit to the couplings and the other six labels, stopped at
+40 iterations (20 ensembles).
+
+{held_out}
+
+### Polyproline II and helix
+
+The share of residues with φ from −100° to 0° and ψ above 50° or below −120°, and the share of helix by DSSP.
+
+{ppii}
+"""
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds proteins/; see download_data.py")
+    parser.add_argument("--work", type=Path, required=True)
+    parser.add_argument("--out", type=Path, required=True)
+    args = parser.parse_args()
+    studies = {name: Study(name, args.data.resolve(), args.work) for name in PUBLISHED}
+    drk, asyn = (study.rows() for study in studies.values())
+    ppii = [[label, f"{np.mean(row['ppii']):.1%}", f"{np.mean(row['helix']):.1%}"] for label, row in asyn.items()]
+    page = PAGE.format(
+        cores=os.cpu_count(), drksh3=main_table("drksh3", drk), helix=helix_tables(drk), asyn=main_table("asyn", asyn),
+        held_out=held_out_table(studies["asyn"], asyn["Unfitted prior"]),
+        ppii=table(["", "Polyproline II", "Helix"], ppii),
+    )  # fmt: skip
+    args.out.write_text(page, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
