@@ -174,7 +174,7 @@ def test_contradictory_data_end_with_the_worst_rows_named_and_a_diverse_ensemble
     tight = [f"{a} CA {b} CA 4 0.05" for a in range(1, 7) for b in range(a + 4, 13)]
     text = "\n".join(["1 CA 12 CA 34 0.05", *tight])
     result = fit(
-        configure("MKAGPLSTEIGS", [{"type": "noe", "text": text}], seed=0, ensemble_size=100), tmp_path / "out"
+        configure("MKAGPLSTEIGS", [{"type": "noe", "text": text}], seed=0, ensemble_size=100, moves=2), tmp_path / "out"
     )
     assert result.converged and np.isfinite(result.after[0].xeisd)
     assert len(result.worst) == 5 and "line 1: the ensemble gives" in result.worst[0]

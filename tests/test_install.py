@@ -21,7 +21,10 @@ def test_an_installed_copy_runs_a_fit(source, configure, environment, tmp_path, 
         package = f"git+{ROOT.as_uri()}"
     call(environment, *pip, "install", *offline, "--target", "site", package)
 
-    installed, config = environment | {"PYTHONPATH": str(tmp_path / "site")}, configure(**SHORT)
+    installed, config = (
+        environment | {"PYTHONPATH": str(tmp_path / "site")},
+        configure(**SHORT | {"moves": int(source == "wheel")}),
+    )
     if source == "wheel":
         call(installed, tmp_path / "site/bin/dynamice", "run", config, "--out", "runs")
     else:

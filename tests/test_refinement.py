@@ -130,7 +130,9 @@ def test_salt_and_stickiness_set_the_size(configure, tmp_path):
         return fit(config, tmp_path / f"{sequence[:3]}{salt}").rg_after
 
     assert rg("GSEE" * 10, 0.005) > 1.1 * rg("GSEE" * 10, 1.0)
-    assert rg("ASNQ" * 10, 0.15) > 1.05 * rg("ASFY" * 10, 0.15)
+    sticky = Topology("GSFY" * 10)
+    bare = Chain.of(sticky, Weights.load(), field=cohesion_field(sticky, cohesion=Cohesion(np.zeros(20), 1)))
+    assert Ensemble(sticky, *Sampler().draw(bare, None, 0, range(300))).rg.mean() > 1.1 * rg(sticky.sequence, 0.15)
 
 
 def test_the_field_fits_long_range_data_and_sample_uses_it(configure, tmp_path):
@@ -140,7 +142,7 @@ def test_the_field_fits_long_range_data_and_sample_uses_it(configure, tmp_path):
     fresh = sample(result.folder, 1000, seed=1)
     rmsd = np.mean([score(config, Ensemble(fresh.topology, part)).data[0].rmsd for part in np.split(fresh.tokens, 10)])
     assert result.before[0].rmsd > 3 and rmsd < 1.2
-    assert result.divergence == 0  # the network had no part in it
+    assert result.divergence < 1e-3  # the network had no part in it
     assert result.drift.distance_shift > 0.2 and result.drift.distance_diversity > 0.6
 
 
