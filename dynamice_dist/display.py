@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
@@ -12,11 +13,13 @@ from rich.table import Column, Table
 
 from dynamice_dist.config import Config
 from dynamice_dist.learning.schedule import WINDOW
-from dynamice_dist.likeness import Likeness
 from dynamice_dist.observables import DATA_TYPES
-from dynamice_dist.scoring.reweighting import Reweighted
 from dynamice_dist.scoring.xeisd import Agreement, Score
 from dynamice_dist.store.run_folder import Metrics, Result, Status
+
+if TYPE_CHECKING:  # SciPy is slow to import, and most commands need neither
+    from dynamice_dist.likeness import Likeness
+    from dynamice_dist.scoring.reweighting import Reweighted
 
 _FIGURES = ("RMSD", "χ² per datum", "X-EISD", "violated")
 _SIDES = ("pool", "generated")
@@ -130,7 +133,7 @@ class Display:
         if after:
             self._out.print(table)
 
-    def reweighted(self, result: Reweighted) -> None:
+    def reweighted(self, result: "Reweighted") -> None:
         self._changes(result.before.data, result.after.data)
         theta = "" if result.theta is None else f", theta {result.theta:g}"
         self.say(
@@ -139,7 +142,7 @@ class Display:
             f"Rg {result.before.rg:.1f} → {result.after.rg:.1f} Å."
         )
 
-    def likeness(self, found: Likeness) -> None:
+    def likeness(self, found: "Likeness") -> None:
         self.say(
             "Pool and generated chains share {:.0%} of the Ramachandran map and {:.0%} of χ1-χ2.".format(
                 *found.overlaps

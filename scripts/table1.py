@@ -31,7 +31,7 @@ from dynamice_dist.scoring.xeisd import agreement
 ROOT = Path(__file__).resolve().parents[1]
 ENSEMBLES, SIZE = 50, 100  # the paper's protocol
 FOLDS = 4
-BRIEF = {"max_iterations": 40}  # for the folds and the fit to near PREs
+BRIEF = {"max_iterations": 30}  # for the folds and the fit to near PREs
 COLUMNS = {
     "jc": ("J, Hz", 3), "noe": ("NOE, Å", 2), "pre": ("PRE, Å", 2), "fret": ("FRET", 3),
     "rg": ("Rg, Å", 1), "ree": ("Ree, Å", 1), "asphericity": ("Asphericity", 2),
@@ -221,14 +221,14 @@ By DSSP (H, G and I), over 2,000 conformers. The paper reports a rise to 10-30% 
 Fitted to J and PRE. FRET, here without a linker factor, was not fitted. The couplings are `Bax_3JHNHa.csv` from
 Ferrie's collection, a stand-in for the authors' unpublished file, so the J column does not compare exactly. The PRE
 RMSD is over all 762 rows, the 12 that no chain can meet included. SAXS gives a Guinier Rg of 37 Å. The fit to
-PREs within 10 residues is stopped at 40 iterations, and its PRE column is over all rows too.
+PREs within 10 residues is stopped at 30 iterations, and its PRE column is over all rows too.
 
 {asyn}
 
 ### Labels that the fit never saw
 
 PRE RMSD of two labels' rows, from the default method's fit to the couplings and the other six labels, stopped at
-40 iterations (20 ensembles).
+30 iterations (20 ensembles).
 
 {held_out}
 

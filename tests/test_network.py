@@ -65,8 +65,9 @@ def test_each_comb_holds_a_third_of_the_priors_probability():
     with torch.no_grad():
         logits = GRNN.from_weights(Weights.load())(triplets(LETTERS * 2), tokens)
     shares = torch.stack(logits[OMEGA:], 2).softmax(-1).unflatten(-1, (-1, COMBS)).sum(-2)
-    moved = (shares - 1 / COMBS).abs().sum(-1)[tokens[..., OMEGA:] != ABSENT] / 2
-    assert moved.mean() < 0.004 and moved.quantile(0.99) < 0.05
+    moved = (shares - 1 / COMBS).abs().sum(-1) / 2
+    assert moved[tokens[..., OMEGA:] != ABSENT].mean() < 0.004
+    assert moved[..., PHI - OMEGA : PSI - OMEGA + 1].max() < 0.01
 
 
 @pytest.mark.parametrize("preset", PRESETS)

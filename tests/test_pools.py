@@ -85,6 +85,7 @@ def test_the_database_is_read_in_radians_or_degrees_with_its_offsets(data, tmp_p
     assert np.nanmedian(angles[helix, 1:3], axis=0) == pytest.approx([-64, -40], abs=4)
     assert np.mean(angles[pool.types[:, 1] == LETTERS.index("G"), 1] > 0) > 0.5
     for entry in entries.values():
+        entry["dssp"] = entry["dssp"].lower()
         entry |= {key: np.degrees(entry[key]).tolist() for key in ("omega", "phi", "psi")}
     (tmp_path / "degrees.json").write_text(json.dumps(entries))
     assert np.array_equal(read_pool(tmp_path / "degrees.json").tokens, pool.tokens)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from dynamice_dist import InputError
@@ -48,6 +48,7 @@ def test_any_table_survives_any_dialect(read):
     dialects = st.sampled_from([(",", "."), (", ", "."), (";", ","), (";", "."), ("\t", ","), ("  ", "."), (" ", ",")])
 
     @settings(max_examples=150)
+    @example([(2, 100, 1)], (" ", ","), "\n", [1, 0, 2])
     @given(rows, dialects, st.sampled_from(["\n", "\r\n", "\n\n"]), st.none() | st.permutations(range(3)))
     def check(rows, dialect, newline, order):
         table = [[str(k), *(f"{x / 100:.2f}".replace(".", dialect[1]) for x in rest)] for k, *rest in rows]

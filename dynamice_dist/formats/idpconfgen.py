@@ -19,12 +19,14 @@ MAX_DATABASE_BYTES = 2_000_000_000
 def _segment(entry: dict, where: str) -> tuple[str, np.ndarray, np.ndarray]:
     """The sequence, DSSP letters and ω, φ and ψ (residues, 3) of a segment without its two end residues."""
     try:
-        sequence, codes = entry["fasta"].upper(), np.array(list(entry["dssp"]))
+        sequence, codes = entry["fasta"].upper(), np.array(list(entry["dssp"].upper()))
         omega, phi, psi = (np.array(entry[key], float) for key in ("omega", "phi", "psi"))
     except (KeyError, TypeError, ValueError, AttributeError):
         raise InputError(f"{where}: a segment needs `fasta`, `dssp` and lists `omega`, `phi` and `psi`") from None
     if {omega.shape, phi.shape, psi.shape} != {(len(sequence) - 1,)} or len(codes) != len(sequence):
         raise InputError(f"{where}: {len(sequence)} residues need as many DSSP letters, and one less of each torsion")
+    if not (sequence + entry["dssp"]).isascii() or np.any(np.abs([omega, phi, psi]) > 360):
+        raise InputError(f"{where}: holds a letter or an angle that no torsion database has")
     return sequence[1:-1], codes[1:-1], np.column_stack([omega[:-1], phi[:-1], psi[1:]])
 
 

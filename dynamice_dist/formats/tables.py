@@ -95,7 +95,7 @@ def _delimiter(lines: Sequence[str]) -> str | None:
             continue
         if mark == "\t" and any(re.search(r"\d +[\d.]", line) for line in marked[1:]):
             return None
-        if mark == "," and re.match(r"\s*\d+\s+[^,\s]", marked[-1]):  # decimal commas
+        if mark == "," and re.match(r"\s*\d+(\s+[^,\s]|,\d+\s+\d)", marked[-1]):  # decimal commas
             return None
         return mark
     return None
