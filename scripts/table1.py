@@ -196,13 +196,13 @@ PAGE = """# The paper's Table 1, redone
 
 `scripts/table1.py` writes this page. Each figure is the mean ± standard deviation over 50 fresh ensembles of 100
 conformers, which is the DynamICE paper's protocol. Data columns are RMSDs to experiment. All runs use the defaults
-with `ensemble_size: 100`. Wall times are on {cores} cores, with Ray's start-up; a run that did not have them
-to itself has none. The first includes compiling.
-"Reweighted" is X-EISD's greedy selection of 100 from 5,000 conformers of the prior, in 10,000
-swaps. It is judged on the conformers that it picked, which flatters it. The paper's method is pre-trained for 15
-epochs on 5,000 conformers drawn from the shipped prior, where the published pools came from IDPConformerGenerator,
-and stops after at most 200 iterations for drkN SH3 and 100 for α-synuclein. Shifts and SAXS are not data types here,
-so those two columns are missing.
+with `ensemble_size: 100`. Wall times are on {cores} cores, with Ray's start-up, and the first includes compiling. A run
+that did not have those cores to itself has none.
+
+"Reweighted" is X-EISD's greedy selection of 100 from 5,000 conformers of the prior, in 10,000 swaps. It is judged on
+the conformers that it picked, which flatters it. The paper's method is pre-trained for 15 epochs on 5,000 conformers
+drawn from the shipped prior, where the published pools came from IDPConformerGenerator. It stops after at most 200
+iterations for drkN SH3 and 100 for α-synuclein. Shifts and SAXS are not data types here, so those columns are missing.
 
 ## drkN SH3
 
@@ -227,8 +227,8 @@ PREs within 10 residues is stopped at 30 iterations, and its PRE column is over 
 
 ### Labels that the fit never saw
 
-PRE RMSD of two labels' rows, from the default method's fit to the couplings and the other six labels, stopped at
-30 iterations (20 ensembles).
+PRE RMSD of two labels' rows, from the default method's fit to the other six labels and three quarters of the
+couplings, stopped at 30 iterations (20 ensembles).
 
 {held_out}
 
