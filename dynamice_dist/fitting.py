@@ -66,7 +66,7 @@ class Fit:
             step = workers.submit("learner", "step", self._problem, state, pending, rate, seed)
             # The next batch is drawn while the learner works, always by the policy from one step earlier.
             current, pending = pending, None
-            if self._has_data() and iteration + 1 < self.config.max_iterations:
+            if self.protein.target.has_data and iteration + 1 < self.config.max_iterations:
                 pending = self._draw(state.upcoming, count, Purpose.ITERATION, iteration + 1)
             yield
             batch, (after, figures) = workers.fetch(current), workers.fetch(step)
@@ -80,11 +80,8 @@ class Fit:
     def _column(self, name: str) -> list[float]:
         return [row[name] for row in self.history]
 
-    def _has_data(self) -> bool:
-        return any(rows.any() for rows in self.protein.target.fitted)
-
     def _converged(self) -> bool:
-        if not self._has_data():
+        if not self.protein.target.has_data:
             return bool(self.history)  # the prior is the answer
         if self.config.method == "paper":
             return schedule.out_of_patience(self._column("xeisd"))

@@ -2,17 +2,16 @@
 
     python scripts/table1.py ../shared/data --work table1-runs --out docs/table1.md
 
-It takes about four hours on two cores. Runs and finished rows stay in the work folder, so the same command resumes.
+It takes about four hours on two cores. Runs and their ensembles stay in the work folder, so the same command resumes.
 """
 
 import argparse
-import json
 import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +21,8 @@ import yaml
 from dynamice_dist import Ensemble, sample
 from dynamice_dist.chain.measuring import secondary_structure
 from dynamice_dist.chain.torsions import CLASSES
+from dynamice_dist.formats.files import atomically
+from dynamice_dist.formats.parquet import to_table, write_tables
 from dynamice_dist.likeness import shapes
 from dynamice_dist.protein import Protein
 from dynamice_dist.scoring.diversity import BASINS, basins
@@ -30,8 +31,9 @@ from dynamice_dist.scoring.xeisd import agreement
 
 ROOT = Path(__file__).resolve().parents[1]
 ENSEMBLES, SIZE = 50, 100  # the paper's protocol
-FOLDS = 4
-BRIEF = {"max_iterations": 30}  # for the folds and the fit to near PREs
+# Each pair of labels is left out in turn. In the first four a near neighbour of most stays in the fit.
+HELD_OUT = [(20, 85), (24, 87), (42, 103), (62, 120), (20, 24), (42, 62), (85, 87), (103, 120)]
+BRIEF = {"max_iterations": 30}  # for the fits to some of the PREs
 COLUMNS = {
     "jc": ("J, Hz", 3), "noe": ("NOE, Å", 2), "pre": ("PRE, Å", 2), "fret": ("FRET", 3),
     "rg": ("Rg, Å", 1), "ree": ("Ree, Å", 1), "asphericity": ("Asphericity", 2),
@@ -51,8 +53,11 @@ PUBLISHED = {  # in the order of COLUMNS
         "DynamICE, loop + extended": (0.655, None, 9.365, 0.133, 42.37, 98.80, 0.426),
     },
 }
-# The paper's method is slow, so its runs are cut short: the pool, its classes, the seeds and the iterations.
-PAPER_RUNS = {"drksh3": ("loop + extended", "LE", (1, 2, 3), 200), "asyn": ("loop + helix", "LH", (1,), 100)}
+# The paper's method: its pool, the classes, the seeds, and settings that cut the longer chain's run short.
+PAPER_RUNS = {
+    "drksh3": ("loop + extended", "LE", (1, 2, 3), {}),
+    "asyn": ("loop + helix", "LH", (1,), {"epochs": 15, "max_iterations": 100}),
+}
 Row = dict  # per column its mean and deviation; `helix` and `ppii` per residue; `held_out`; `wall` in s
 
 
@@ -65,17 +70,21 @@ class Study:
         text = (ROOT / f"configs/{name}.yaml").read_text(encoding="utf-8")
         self.document = yaml.safe_load(text.replace("../../shared/data", data.as_posix()))
         self.protein = Protein(self.config("all"))
-        self.pool = cache(lambda: sample(self.document["sequence"], ENSEMBLES * SIZE, seed=0))
 
     def config(self, name: str, **changes: object) -> Path:
         (self.work / f"{name}.yaml").write_text(yaml.safe_dump(self.document | {"name": name} | changes))
         return self.work / f"{name}.yaml"
 
-    def row(self, name: str, make: Callable[[str], Row]) -> Row:
-        path = self.work / f"{name}.json"
+    def stored(self, name: str, make: Callable[[], Ensemble]) -> Ensemble:
+        path = self.work / f"{name}.parquet"
         if not path.exists():
-            path.write_text(json.dumps(make(name)))
-        return json.loads(path.read_text())
+            made = make()
+            with atomically(path) as partial_path:
+                write_tables(partial_path, [to_table(made.topology, made.tokens)])
+        return Ensemble.load(path)
+
+    def pool(self) -> Ensemble:
+        return self.stored("unfitted", partial(sample, self.document["sequence"], ENSEMBLES * SIZE, seed=0))
 
     def judge(self, ensemble: Ensemble, held_out: list[np.ndarray] = ()) -> Row:
         """The figures of consecutive ensembles of SIZE. `held_out` are sets of PRE rows to give the RMSD of."""
@@ -93,55 +102,44 @@ class Study:
         row["ppii"] = (basins(ensemble.tokens) == BASINS.index("ppii")).mean(axis=0).tolist()
         return row | {key: [float(np.mean(values)), float(np.std(values))] for key, values in figures.items()}
 
-    def reweighted(self, name: str) -> Row:
+    def reweighted(self) -> Ensemble:
         pool, target = self.pool(), self.protein.target
         moments = [observable.moments(pool.coordinates) for observable in target.observables]
         chosen = [select(target, moments, SIZE, 10_000, np.inf, seed) for seed in range(ENSEMBLES)]
-        return self.judge(Ensemble(pool.topology, pool.tokens[np.concatenate(chosen)]))
+        return Ensemble(pool.topology, pool.tokens[np.concatenate(chosen)])
 
     def fitted(self, name: str, ensembles: int = ENSEMBLES, held_out: list[np.ndarray] = (), **changes: object) -> Row:
-        resumed, start = (self.work / name).exists(), time.perf_counter()
-        command = [sys.executable, "-m", "dynamice_dist", "run", self.config(name, **changes), "--out", self.work]
-        if not (self.work / name / "result.json").exists():
-            subprocess.run(command, check=True)
-        wall = None if resumed else time.perf_counter() - start
-        return self.judge(sample(self.work / name, ensembles * SIZE, seed=0), held_out) | {"wall": wall}
+        clock = self.work / f"{name}.seconds"
 
-    def near_pres(self) -> list[dict]:
-        """The config's data, with only those PREs whose residues are at most 10 apart."""
+        def make() -> Ensemble:
+            resumed, start = (self.work / name).exists(), time.perf_counter()
+            config = self.config(name, **changes)
+            subprocess.run([sys.executable, "-m", "dynamice_dist", "run", config, "--out", self.work], check=True)
+            if not resumed:
+                clock.write_text(str(time.perf_counter() - start))
+            return sample(self.work / name, ensembles * SIZE, seed=0)
+
+        return self.judge(self.stored(name, make), held_out) | {"wall": clock.exists() and float(clock.read_text())}
+
+    def some_pres(self, name: str, keep: Callable[[pd.DataFrame], pd.Series]) -> list[dict]:
+        """The config's couplings, and those of its PREs that `keep` marks."""
         couplings, pres, *_ = self.document["data"]
         table = pd.read_csv(pres["file"])
-        table[(table["res1"] - table["res2"]).abs() <= 10].to_csv(self.work / "near.csv", index=False)
-        return [couplings, pres | {"file": "near.csv"}]
-
-    def folds(self) -> list[np.ndarray]:
-        configs = (self.config(f"fold{k}", cross_validation=FOLDS, fold=k) for k in range(1, FOLDS + 1))
-        return [Protein(config).target.held_out[1] for config in configs]
-
-    def paper_settings(self, seed: int) -> dict:
-        _, classes, _, iterations = PAPER_RUNS[self.name]
-        return {
-            "method": "paper",
-            "pool": {"classes": classes},
-            "epochs": 15,
-            "max_iterations": iterations,
-            "seed": seed,
-        }
+        table[keep(table)].to_csv(self.work / f"{name}.csv", index=False)
+        return [couplings, pres | {"file": f"{name}.csv"}]
 
     def rows(self) -> dict[str, Row]:
-        folds = self.folds() if self.name == "asyn" else []
-        rows = {"Unfitted prior": self.row("unfitted", lambda name: self.judge(self.pool(), folds))}
-        rows["Reweighted"] = self.row("reweighted", self.reweighted)
+        rows = {"Unfitted prior": self.judge(self.pool())}
+        rows["Reweighted"] = self.judge(self.stored("reweighted", self.reweighted))
         for seed in (1, 2, 3):
-            rows[f"**Default method, seed {seed}**"] = self.row(f"seed{seed}", partial(self.fitted, seed=seed))
+            rows[f"**Default method, seed {seed}**"] = self.fitted(f"seed{seed}", seed=seed)
         if self.name == "asyn":
-            rows["Default method, PREs within 10 residues"] = self.row(
-                "near", partial(self.fitted, data=self.near_pres(), **BRIEF)
-            )
-        label, _, seeds, _ = PAPER_RUNS[self.name]
+            near = self.some_pres("near", lambda table: (table["res1"] - table["res2"]).abs() <= 10)
+            rows["Default method, PREs within 10 residues"] = self.fitted("near", 20, data=near, **BRIEF)
+        label, classes, seeds, cuts = PAPER_RUNS[self.name]
         for seed in seeds:
-            make = partial(self.fitted, **self.paper_settings(seed))
-            rows[f"The paper's method, {label}, seed {seed}"] = self.row(f"paper{seed}", make)
+            settings = {"method": "paper", "pool": {"classes": classes}, "seed": seed} | cuts
+            rows[f"The paper's method, {label}, seed {seed}"] = self.fitted(f"paper{seed}", **settings)
         return rows
 
 
@@ -177,15 +175,15 @@ def helix_tables(rows: dict[str, Row]) -> str:
     )
 
 
-def held_out_table(study: Study, prior: Row) -> str:
-    labels, lines, gains = np.ravel(study.protein.observables[1].groups()) + 1, [], []
-    for k, (rows, before) in enumerate(zip(study.folds(), prior["held_out"], strict=True), 1):
-        make = partial(study.fitted, ensembles=20, held_out=[rows], cross_validation=FOLDS, fold=k, **BRIEF)
-        (after,) = study.row(f"fold{k}", make)["held_out"]
+def held_out_table(study: Study) -> str:
+    labels = np.ravel(study.protein.observables[1].groups()) + 1
+    masks, lines, gains = [np.isin(labels, pair) for pair in HELD_OUT], [], []
+    for pair, rows, before in zip(HELD_OUT, masks, study.judge(study.pool(), masks)["held_out"], strict=True):
+        name = "without{}_{}".format(*pair)
+        data = study.some_pres(name, lambda table, rows=rows: ~rows)
+        (after,) = study.fitted(name, 20, [rows], data=data, **BRIEF)["held_out"]
         gains.append(1 - after / before)
-        lines.append(
-            [", ".join(map(str, np.unique(labels[rows]))), f"{before:.2f}", f"{after:.2f}", f"{gains[-1]:.0%}"]
-        )
+        lines.append(["{}, {}".format(*pair), f"{before:.2f}", f"{after:.2f}", f"{gains[-1]:.0%}"])
     return table(
         ["Labels left out", "Unfitted, Å", "Fitted without them, Å", "Lower by"],
         [*lines, ["Mean", "", "", f"{np.mean(gains):.0%}"]],
@@ -251,7 +249,7 @@ def main() -> None:
     ppii = [[label, f"{np.mean(row['ppii']):.1%}", f"{np.mean(row['helix']):.1%}"] for label, row in asyn.items()]
     page = PAGE.format(
         cores=os.cpu_count(), drksh3=main_table("drksh3", drk), helix=helix_tables(drk), asyn=main_table("asyn", asyn),
-        held_out=held_out_table(studies["asyn"], asyn["Unfitted prior"]),
+        held_out=held_out_table(studies["asyn"]),
         ppii=table(["", "Polyproline II", "Helix"], ppii),
     )  # fmt: skip
     args.out.write_text(page, encoding="utf-8")

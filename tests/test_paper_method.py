@@ -12,8 +12,9 @@ from dynamice_dist.chain.sequence import LETTERS
 from dynamice_dist.chain.torques import torsion_gradient
 from dynamice_dist.chain.torsions import ABSENT, BINS, OMEGA, PHI
 from dynamice_dist.chain.zmatrix import make_zmatrix
+from dynamice_dist.learning import schedule
 from dynamice_dist.learning.flat_bottom import flat_bottom
-from dynamice_dist.learning.gumbel import Coordinates, gumbel_noise, soft_turns
+from dynamice_dist.learning.gumbel import Coordinates, gumbel_noise, mean_turns, soft_turns
 from dynamice_dist.learning.learner import Learner
 from dynamice_dist.learning.state import LearnerState
 from dynamice_dist.model.weights import SHIPPED_PRIOR, Weights
@@ -100,14 +101,37 @@ def test_noise_given_the_draws_is_gumbel_and_the_relaxation_is_differentiable():
     assert torch.autograd.gradcheck(lambda x: soft_turns(x, noise[:2], tokens[:2], 0.7), leaf)
 
 
-def test_a_fit_lowers_the_loss_keeps_two_checkpoints_and_resumes_exactly(configure, tmp_path, monkeypatch):
+def test_averaged_noise_keeps_the_gradient_and_cuts_its_variance():
+    torch.manual_seed(0)
+    logits = torch.randn(BINS).repeat(2000, 1).requires_grad_()
+    tokens, rng = torch.full((2000,), 7), np.random.default_rng(0)
+    (one,) = torch.autograd.grad(soft_turns(logits, gumbel_noise(logits, tokens, rng), tokens, 0.3).sum(), logits)
+    turns = mean_turns(logits, tokens, 0.3, rng)
+    (many,) = torch.autograd.grad(turns.sum(), logits)
+    assert not turns.any() and many.var(0).sum() < one.var(0).sum() / 15
+    assert (many.mean(0) - one.mean(0)).square().sum() < 1.5 * one.var(0).sum() / 2000
+
+
+def test_one_lucky_score_neither_wins_nor_ends_the_fit():
+    scores = [*np.linspace(0, 8, 80)]
+    scores[12] = 20
+    assert schedule.best(scores) == 79 and not schedule.out_of_patience(scores)
+    assert schedule.out_of_patience(scores + [0] * 50)
+    scores = np.random.default_rng(0).normal(size=60).tolist()
+    for now in range(1, 60):
+        later = {schedule.best(scores[:end]) for end in range(now, 61)}
+        assert {k for k in later if k < now} <= schedule.contenders(scores[:now])
+
+
+def test_a_fit_lowers_the_loss_keeps_few_checkpoints_and_resumes_exactly(configure, tmp_path, monkeypatch):
     keys = {"method": "paper", "model": str(SHIPPED_PRIOR), "seed": 0, "ensemble_size": 100, "max_iterations": 40}
     config = configure(SEQUENCE, FAR_OFF[:1], **keys)
     result = fit(config, tmp_path / "whole")
     metrics = pd.read_parquet(result.folder / "metrics.parquet")
-    assert metrics["objective"][0] == pytest.approx(5) and metrics["xeisd"].idxmax() == result.best_iteration
+    assert metrics["objective"][0] == pytest.approx(5) and result.best_iteration >= 30
     assert result.after[0].rmsd < 0.8 * result.before[0].rmsd and result.divergence > 0
-    assert {int(path.stem) for path in (result.folder / "checkpoints").iterdir()} == {result.best_iteration, 39}
+    kept = {int(path.stem) for path in (result.folder / "checkpoints").iterdir()}
+    assert kept >= {result.best_iteration, 39} and len(kept) <= 3
     assert len(sample(result.folder, 3, refine=False)) == 3
 
     step = Learner.step

@@ -23,6 +23,7 @@ from dynamice_dist.sampling.completion import complete
 from dynamice_dist.sampling.sampler import Chain, Sampler
 from dynamice_dist.scoring.diversity import Drift, basins
 from dynamice_dist.scoring.scorer import Scorer
+from dynamice_dist.store.run_folder import RunFolder
 from tests.conftest import ROOT
 from tests.test_builder import random_ensemble
 from tests.test_clashes import rejects
@@ -81,7 +82,8 @@ def test_moves_sample_what_rejection_sampling_does(configure):
     ]
     protein = Protein(configure(sequence, data))
     chain, topology, policy = protein.chain, protein.topology, LearnerState.start(protein.problem).current
-    policy.classes[:], policy.contacts[:], policy.size[:] = class_offsets, [1.0, -0.5, 0.25], -0.01
+    policy.classes[:], policy.contacts[:], policy.size[:] = class_offsets, [1.0, -1.5, 0.25], -0.01
+    policy.solvation[:] = 0.3  # and the funnel is deeper than it counts for, so that the first moves search
 
     def describe(tokens):
         xyz = build(chain.plan, tokens)
@@ -89,6 +91,8 @@ def test_moves_sample_what_rejection_sampling_does(configure):
         r = np.linalg.norm(np.diff(xyz[:, chain.contacts.atoms], axis=2)[:, :, 0], axis=-1)
         size, alpha = beads.var(axis=1).sum(axis=1), basin == 0
         energy = (7 / r[:, 0]) ** 6 - 2 / (1 + (r[:, 1] / 8) ** 2) + 1 / (1 + (r[:, 2] / 12) ** 6) - 0.01 * size
+        far = np.linalg.norm(beads[:, [0, 0, 0, 1, 1, 2]] - beads[:, [5, 6, 7, 6, 7, 7]], axis=-1)
+        energy += 0.6 * (np.maximum(1 - (far / 12) ** 2, 0) ** 2).sum(axis=1)
         pairs = [(alpha[:, lag:] == alpha[:, :-lag]).mean(axis=1) for lag in (1, 2, 3, 4)]
         local = [(basin == k).mean(axis=1) for k in range(4)]
         return energy + plain_cohesion(sequence, beads), np.column_stack([r, size, helix.mean(axis=1), *local, *pairs])
@@ -144,6 +148,24 @@ def test_the_field_fits_long_range_data_and_sample_uses_it(configure, tmp_path):
     assert result.before[0].rmsd > 3 and rmsd < 1.2
     assert result.divergence < 1e-3  # the network had no part in it
     assert result.drift.distance_shift > 0.2 and result.drift.distance_diversity > 0.6
+
+
+def test_distances_that_are_all_too_short_in_the_prior_lengthen_those_not_measured(configure, tmp_path):
+    sequence = "GSFAKLSE" * 5
+    prior = sample(sequence, 600, seed=0)
+
+    def table(label, factor):
+        beads = alphas(prior.topology, prior.coordinates)
+        others = [k for k in range(40) if abs(k - label) > 5]
+        r = np.linalg.norm(beads[:, others] - beads[:, [label]], axis=-1).reshape(6, 100, -1)
+        means = factor * ((r**-6).mean(axis=1) ** (-1 / 6)).mean(axis=0)
+        return "\n".join(f"{label + 1} CA {k + 1} CA {d:.1f} 1" for k, d in zip(others, means, strict=True))
+
+    data = [{"type": "pre", "text": table(2, 1.3)}, {"type": "pre", "text": table(30, 1.3), "use": "validate"}]
+    result = fit(configure(sequence, data, seed=0, ensemble_size=100, max_iterations=15), tmp_path / "out")
+    assert RunFolder(result.folder).best_policy().solvation > 0.05
+    rows = RunFolder(result.folder).history()
+    assert np.mean([row["pre_2_rmsd"] for row in rows[-5:]]) < 0.75 * rows[0]["pre_2_rmsd"]
 
 
 def test_drift_is_none_from_the_prior_and_large_for_a_helix(configure):

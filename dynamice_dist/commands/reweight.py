@@ -89,7 +89,7 @@ def reweight(
         raise InputError("theta is for the method maxent")
     protein, display = Protein(Path(config)), Display(quiet)
     target, size = protein.target, n or protein.config.ensemble_size
-    if not any(rows.any() for rows in target.fitted):
+    if not target.has_data:
         raise InputError(f"{config}: has no data to fit")
     if out is not None:
         _check_output(Path(out), Path(config), protein, ensemble)

@@ -20,6 +20,7 @@ from dynamice_dist.scoring.scorer import Batch
 BATCH = 50
 COOLING = 0.98  # the temperature is this to the power of the iteration
 _COLDEST = 1e-3
+_DRAWS = 24
 _HEAD_RATE, _BODY_RATE, _CLIP = 5e-4, 1e-4, 2.0
 _MOMENTUM, _VARIANCE_DECAY = 0.9, 0.999
 
@@ -43,16 +44,29 @@ def gumbel_noise(logits: Tensor, tokens: Tensor, rng: np.random.Generator) -> Te
 
     The samplers have drawn and filtered the tokens already. With this noise they are Gumbel draws all the same.
     """
-    log_p = logits.detach().log_softmax(-1)
-    free, top = (logits.new_tensor(rng.gumbel(size=shape)) for shape in (logits.shape, (*tokens.shape, 1)))
-    below_top = -torch.logaddexp(-top, -(log_p + free))
-    return below_top.scatter(-1, tokens[..., None], top) - log_p
+    # In a race of exponential clocks, the others run on from the time at which the winner's rang.
+    later, first = (
+        logits.new_tensor(rng.standard_exponential(shape, np.float32)) for shape in (logits.shape, (*tokens.shape, 1))
+    )
+    return -(later.scatter(-1, tokens[..., None], 0) + logits.detach().softmax(-1) * first + 1e-37).log()
 
 
 def soft_turns(logits: Tensor, noise: Tensor, tokens: Tensor, temperature: float) -> Tensor:
     """How far in radians the relaxed draws lie from the bins `tokens` (...), to first order on the circle."""
     centres = logits.new_tensor(np.radians(BIN_CENTRES))
     return (((logits + noise) / temperature).softmax(-1) * (centres - centres[tokens, None]).sin()).sum(-1)
+
+
+def mean_turns(logits: Tensor, tokens: Tensor, temperature: float, rng: np.random.Generator) -> Tensor:
+    """Zeros (...) whose gradient is that of `soft_turns`, averaged over several draws of the noise.
+
+    The mean is that of one draw's gradient, but one draw's is nearly all noise once the temperature is low.
+    """
+    leaf = logits.detach().requires_grad_()
+    for _ in range(_DRAWS):
+        soft_turns(leaf, gumbel_noise(leaf, tokens, rng), tokens, temperature).sum().backward()
+    assert leaf.grad is not None
+    return ((logits - leaf.detach()) * leaf.grad).sum(-1) / _DRAWS
 
 
 def _rates(prior: Weights) -> np.ndarray:
@@ -72,9 +86,8 @@ def step(
     network = GRNN.from_weights(tuned(problem.prior, state.current)).to(device)
     with torch.backends.cudnn.flags(enabled=False):  # cuDNN has no backward pass for an LSTM without its dropout
         logits = torch.stack(network(types, tokens, (PHI, PSI)), 2)
-    bins = tokens[..., PHI : PSI + 1]
-    turns = soft_turns(logits, gumbel_noise(logits, bins, rng), bins, temperature)
-    xyz = Coordinates.apply(turns - turns.detach(), problem.plan, drawn)  # straight through: the drawn bins are built
+    turns = mean_turns(logits, tokens[..., PHI : PSI + 1], temperature, rng)
+    xyz = Coordinates.apply(turns, problem.plan, drawn)  # straight through: the drawn bins are built
 
     built = xyz.detach().cpu().numpy()
     parts = [

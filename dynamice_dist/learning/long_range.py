@@ -22,6 +22,8 @@ _GAIN, _SIZE_GAIN = 3.0, 15.0  # on the learning rate; more would oscillate, sin
 _DECAY = 1.2  # a term decays by this × prior_weight × its datum's relative error, squared
 _FEW = 2.0
 _STRONGEST = -3.0, 1.25
+_SOLVATION, _SOLVATION_GAIN = (-0.05, 0.5), 1.5  # kT; a chain much stickier than the prior collapses only slowly
+_SERIES_ERROR = 0.5
 SWELLING = 1.08  # how far distances alone may take Rg above the prior's: by about the prior's own error
 _LARGEST_RESIDUAL = 0.4  # relative; one wild row then counts as no more than a poor one
 LEAST_DIVERSITY = 0.4  # of distances; below it the field is weakened
@@ -53,18 +55,15 @@ class LongRange:
         for observable, fitted in zip(target.observables, target.fitted, strict=True):
             if own := observable.potentials():
                 used = np.flatnonzero(fitted & (np.ptp(observable.spans, axis=1) >= _LEAST_APART))
-                closeness, errors = own.closeness, observable.errors * np.abs(own.closeness)
-                terms += [
-                    (start + k, own.reach[k], own.steep, own.blur, closeness[k], errors[k], observable.spans[k])
-                    for k in used
-                ]
+                by_row = own.reach, own.closeness, observable.errors * np.abs(own.closeness), observable.spans
+                terms += [(own.blur, own.steep, start + k, *(array[k] for array in by_row)) for k in used]
                 share = 1 / np.bincount(own.datum)[own.datum]
                 pairs.append(np.column_stack([own.atoms, start + own.datum, share])[np.isin(own.datum, used)])
             start += len(fitted)
         if not terms:
             return cls(NO_CONTACTS, np.zeros(0, int), np.zeros(0), np.zeros(0), sparse.csr_array((0, 0)), False)
-        terms.sort(key=lambda term: term[3])  # only terms of one blur, that is of one kind, are alike
-        rows, reach, steep, blur, closeness, errors, spans = map(np.array, zip(*terms, strict=True))
+        terms.sort(key=lambda term: term[0])  # only terms of one blur, that is of one kind, are alike
+        blur, steep, rows, reach, closeness, errors, spans = map(np.array, zip(*terms, strict=True))
         likeness = sparse.block_diag([_likeness(spans[blur == kind], kind) for kind in np.unique(blur)], "csr")
         crowd = likeness.sum(axis=1)
         smoothing = sparse.diags_array(1 / crowd) @ likeness
@@ -72,6 +71,8 @@ class LongRange:
         term = np.argsort(rows)[np.searchsorted(np.sort(rows), table[:, 2])]
         reach = np.where(steep, np.exp(smoothing @ np.log(reach)), reach)
         share = np.sqrt(np.minimum(crowd, _FEW)) / crowd  # many like terms together act as a few
+        # A series of distances shares the errors of its label and calibration, which its length does not reduce.
+        errors = np.maximum(errors, _SERIES_ERROR * np.sqrt(1 - 1 / crowd) * steep)
         contacts = Contacts(table[:, :2].astype(int), term, table[:, 3] * share[term], reach, steep)
         sized = any(o.tells_size and fitted.any() for o, fitted in zip(target.observables, target.fitted, strict=True))
         return cls(contacts, rows, closeness, errors, smoothing, not sized)
@@ -84,8 +85,10 @@ class LongRange:
             return policy
         excess = [o.excess(predicted)[0] for o, predicted in zip(target.observables, batch.predicted, strict=True)]
         too_near = np.concatenate(excess, axis=1)[:, self.rows] * self.closeness
-        residual = self.smoothing @ too_near.clip(-_LARGEST_RESIDUAL, _LARGEST_RESIDUAL).mean(axis=0)
-        step = _GAIN * rate
+        raw = too_near.clip(-_LARGEST_RESIDUAL, _LARGEST_RESIDUAL).mean(axis=0)
+        residual, step = self.smoothing @ raw, _GAIN * rate
+        # What all distances have in common says how good the solvent is, and that holds for unmeasured pairs too.
+        solvation = (policy.solvation + _SOLVATION_GAIN * rate * raw.mean()).clip(*_SOLVATION)
         decay = _DECAY * prior_weight * self.errors**2
         # Dividing keeps the decay stable however large the errors or the weight are.
         strengths = (policy.contacts + step * residual) / (1 + step * decay)
@@ -94,4 +97,5 @@ class LongRange:
         # An r⁻⁶ average is blind to how far the far conformers are, so it is no evidence for a swollen chain.
         swelling = np.log(batch.portrait.rg / (SWELLING * prior.rg)) * self.guards_size
         size = np.maximum(policy.size + _SIZE_GAIN * rate * swelling / prior.rg**2, 0)
-        return policy._replace(contacts=strengths.clip(*_STRONGEST).astype(np.float32), size=size.astype(np.float32))
+        changes = {"contacts": strengths.clip(*_STRONGEST), "size": size, "solvation": solvation}
+        return policy._replace(**{name: array.astype(np.float32) for name, array in changes.items()})

@@ -28,6 +28,21 @@ def converged(objectives: Sequence[float]) -> bool:
     return stalls(objectives) >= STALLS_TO_STOP
 
 
+def best(scores: Sequence[float]) -> int:
+    """The iteration with the highest of the `scores` in the window whose mean is highest.
+
+    One iteration's score is noisy enough for a lucky early one to beat all those of a better policy.
+    """
+    start = max(range(0, len(scores), WINDOW), key=lambda start: np.mean(scores[start : start + WINDOW]))
+    return start + int(np.argmax(scores[start : start + WINDOW]))
+
+
+def contenders(scores: Sequence[float]) -> set[int]:
+    """The iterations that are `best` now or can yet become so."""
+    start = (len(scores) - 1) // WINDOW * WINDOW
+    return {start + int(np.argmax(scores[start:])), best(scores[:start] or scores)}
+
+
 def out_of_patience(scores: Sequence[float]) -> bool:
-    """Whether the paper's method, whose rate is fixed, has long found no better X-EISD score."""
-    return len(scores) > 0 and len(scores) - 1 - int(np.argmax(scores)) >= PATIENCE
+    """Whether the paper's method, whose rate is fixed, has long found no better window of X-EISD scores."""
+    return len(scores) > 0 and len(scores) % WINDOW == 0 and len(scores) - best(scores) > PATIENCE

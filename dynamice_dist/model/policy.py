@@ -13,18 +13,19 @@ _TUNED = ("mlp_in.", "mlp_out.", "residue_lstm.", "backbone_head.", "torsion_hea
 
 
 class Policy(NamedTuple):
-    """All zeros is the prior. The default method fits the first four parts, and the paper's the last."""
+    """All zeros is the prior. The default method fits the first five parts, and the paper's the last."""
 
     classes: np.ndarray  # (residues, classes) added to the logits
     torsions: np.ndarray  # (residues, 2, 2 * OFFSET_HARMONICS) the same for φ and ψ, in `offset_basis`
     contacts: np.ndarray  # (terms,) the strength of each contact term; positive repels
     size: np.ndarray  # (1,) kT per Å² of Rg²
+    solvation: np.ndarray  # (1,) kT taken off every residue's stickiness
     network: np.ndarray  # added to the `tuned_arrays`, end to end; empty for the default method
 
     @classmethod
     def zero(cls, length: int, prior: Weights, terms: int = 0, tunes_network: bool = False) -> "Policy":
         weights = sum(array.size for array in tuned_arrays(prior).values()) if tunes_network else 0
-        shapes = (length, prior.shape.classes), (length, 2, 2 * OFFSET_HARMONICS), terms, 1, weights
+        shapes = (length, prior.shape.classes), (length, 2, 2 * OFFSET_HARMONICS), terms, 1, 1, weights
         return cls(*(np.zeros(shape, np.float32) for shape in shapes))
 
 

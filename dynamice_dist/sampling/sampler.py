@@ -13,7 +13,7 @@ from dynamice_dist.chain.torsions import ABSENT, SLOTS
 from dynamice_dist.chain.zmatrix import ZMatrix, make_zmatrix
 from dynamice_dist.errors import DynamiceError
 from dynamice_dist.kernels import frozen
-from dynamice_dist.model.contacts import NO_CONTACTS, Contacts, with_contacts
+from dynamice_dist.model.contacts import DEEPEST, NO_CONTACTS, Contacts, with_contacts
 from dynamice_dist.model.field import Field, new_energies
 from dynamice_dist.model.policy import Policy, tuned
 from dynamice_dist.model.stepper import Tables, fold, new_state, with_policy
@@ -24,6 +24,7 @@ from dynamice_dist.sampling.refinement import new_trace, refine
 
 MOVES = 6.0  # per residue
 _SHORT = 32  # residues; a shorter chain gets as many moves as this, since they cost little
+_SEARCH_SHARE, _SEARCH_MOVES = 0.9, 6  # the most of a chain's moves that search: as a share, and per residue
 
 
 @dataclass(frozen=True)
@@ -60,17 +61,38 @@ class Chain:
         return with_policy(self.tables, policy)
 
 
+def _walk(
+    chain: Chain,
+    net: Tables,
+    policy: Policy | None,
+    searching: bool,
+    randomness: np.ndarray,
+    tokens: np.ndarray,
+    moves: int,
+) -> Conformers:
+    assert chain.field is not None
+    body, field, tokens = new_body(chain.plan), chain.field, tokens.copy()
+    if policy is not None:
+        field = with_contacts(field, chain.contacts, chain.topology, chain.plan, policy, searching)
+    state, xyz = new_state(net), np.empty((len(tokens), len(chain.plan.column), 3), np.float32)
+    refine(
+        net, state, new_trace(state), frozen(chain.plan), frozen(chain.limits), body,
+        frozen(field), new_energies(field), moves, randomness, tokens, xyz,
+    )  # fmt: skip
+    return Conformers(tokens, xyz)
+
+
 class Sampler:
     """Draws, builds and filters conformers. It keeps nothing, so any sampler can do any piece of work."""
 
     def draw(self, chain: Chain, policy: Policy | None, seed: int, chunk: range) -> Conformers:
         """The conformers numbered `chunk` of the endless series that `seed` fixes. No policy is the prior."""
-        net = chain.network(policy)
+        net, numbers = chain.network(policy), (chunk.start, len(chunk))
         tokens = np.full((len(chunk), len(net.slots), SLOTS), ABSENT, np.uint8)
         xyz = np.empty((len(chunk), len(chain.plan.column), 3), np.float32)
         stuck = grow(
             net, new_state(net), frozen(chain.plan), frozen(chain.limits),
-            streams(seed, chunk.start, len(chunk)), work_array(chain.plan), tokens, xyz,
+            streams(seed, *numbers), work_array(chain.plan), tokens, xyz,
         )  # fmt: skip
         if stuck >= 0:
             raise DynamiceError(
@@ -79,21 +101,16 @@ class Sampler:
             )
         if chain.field is None:
             return Conformers(tokens, xyz)
-        return self.walk(
-            chain, policy, derive_seed(seed, 0), chunk, tokens, round(chain.moves * max(len(net.slots), _SHORT))
-        )
+        moves = round(chain.moves * max(len(net.slots), _SHORT))
+        # A chain takes far longer to find a contact than to leave it, so the first moves see the funnels uncapped.
+        if policy is not None and np.any(policy.contacts[chain.contacts.steep] < DEEPEST):
+            search = min(round(_SEARCH_SHARE * moves), _SEARCH_MOVES * len(net.slots))
+            tokens = _walk(chain, net, policy, True, streams(derive_seed(seed, 1), *numbers), tokens, search).tokens
+            moves -= search
+        return _walk(chain, net, policy, False, streams(derive_seed(seed, 0), *numbers), tokens, moves)
 
     def walk(
         self, chain: Chain, policy: Policy | None, seed: int, chunk: range, tokens: np.ndarray, moves: int
     ) -> Conformers:
         """The clash-free `tokens` (len(chunk), residues, 9) after so many further `moves` each."""
-        assert chain.field is not None
-        net, body, field, tokens = chain.network(policy), new_body(chain.plan), chain.field, tokens.copy()
-        if policy is not None:
-            field = with_contacts(field, chain.contacts, chain.topology, chain.plan, policy)
-        state, xyz = new_state(net), np.empty((len(chunk), len(chain.plan.column), 3), np.float32)
-        refine(
-            net, state, new_trace(state), frozen(chain.plan), frozen(chain.limits), body,
-            frozen(field), new_energies(field), moves, streams(seed, chunk.start, len(chunk)), tokens, xyz,
-        )  # fmt: skip
-        return Conformers(tokens, xyz)
+        return _walk(chain, chain.network(policy), policy, False, streams(seed, chunk.start, len(chunk)), tokens, moves)

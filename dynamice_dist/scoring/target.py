@@ -43,6 +43,10 @@ class Target:
     anchors: np.ndarray  # (pairs, 2)
     ensemble_size: int
 
+    @property
+    def has_data(self) -> bool:
+        return any(rows.any() for rows in self.fitted)
+
     @classmethod
     def of(
         cls, observables: Sequence[Observable], topology: Topology, size: int,

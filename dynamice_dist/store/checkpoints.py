@@ -27,6 +27,8 @@ def read_checkpoint(path: Path) -> tuple[Policy, LearnerState]:
         arrays = safetensors.numpy.load(path.read_bytes())
     except safetensors.SafetensorError as error:
         raise InputError(f"{path}: this checkpoint is damaged ({error})") from error
+    if absent := [part for part in Policy._fields if f"drawn.{part}" not in arrays]:
+        raise InputError(f"{path}: this checkpoint lacks {', '.join(absent)}; run the fit again in another folder")
     drawn, *policies = (
         Policy(*(arrays[f"{name}.{part}"] for part in Policy._fields)) for name in ("drawn", *_POLICIES)
     )

@@ -22,6 +22,7 @@ from dynamice_dist.ensemble import Ensemble
 from dynamice_dist.errors import InputError
 from dynamice_dist.formats.files import PARTIAL, atomically, write_bytes
 from dynamice_dist.formats.parquet import write_tables
+from dynamice_dist.learning import schedule
 from dynamice_dist.learning.state import LearnerState
 from dynamice_dist.model.policy import Policy
 from dynamice_dist.protein import Protein
@@ -87,8 +88,8 @@ class Status:
 
 
 def best_iteration(history: list[Metrics]) -> int:
-    """The iteration whose fresh draws have the best X-EISD score on the fitted data."""
-    return max(history, key=lambda row: row["xeisd"])["iteration"]
+    """The iteration to keep, by the X-EISD score of its fresh draws on the fitted data."""
+    return schedule.best([row["xeisd"] for row in history])
 
 
 class RunFolder:
@@ -178,10 +179,11 @@ class RunFolder:
         self.prune(history, drawn)
 
     def prune(self, history: list[Metrics], policy: Policy) -> None:
-        """Where each checkpoint holds a whole network, keep only the last and the best."""
-        for iteration in range(len(history) - 1 if policy.network.size else 0):
-            if iteration != best_iteration(history):
-                self._checkpoint(iteration).unlink(missing_ok=True)
+        """Where each checkpoint holds a whole network, keep only the last and those that can be the best."""
+        if policy.network.size:
+            kept = {*schedule.contenders([row["xeisd"] for row in history]), len(history) - 1}
+            for path in set(self._checkpoint(0).parent.glob("[0-9]*.safetensors")) - set(map(self._checkpoint, kept)):
+                path.unlink()
 
     def history(self) -> list[Metrics]:
         """The metrics of the whole iterations."""
