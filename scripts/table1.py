@@ -99,7 +99,7 @@ class Study:
             if observable.type == "pre":
                 row["held_out"] = [agreement(observable, means[:, 0], rows).rmsd for rows in held_out]
         row["helix"] = (secondary_structure(topology, xyz[:2000]) == CLASSES.index("H")).mean(axis=0).tolist()
-        row["ppii"] = (basins(ensemble.tokens) == BASINS.index("ppii")).mean(axis=0).tolist()
+        row["ppii"] = (basins(ensemble.tokens[:, 1:]) == BASINS.index("ppii")).mean(axis=0).tolist()
         return row | {key: [float(np.mean(values)), float(np.std(values))] for key, values in figures.items()}
 
     def reweighted(self) -> Ensemble:

@@ -116,7 +116,7 @@ def test_one_lucky_score_neither_wins_nor_ends_the_fit():
     scores = [*np.linspace(0, 8, 80)]
     scores[12] = 20
     assert schedule.best(scores) == 79 and not schedule.out_of_patience(scores)
-    assert schedule.out_of_patience(scores + [0] * 50)
+    assert schedule.out_of_patience(scores + [0] * 100)
     scores = np.random.default_rng(0).normal(size=60).tolist()
     for now in range(1, 60):
         later = {schedule.best(scores[:end]) for end in range(now, 61)}

@@ -7,7 +7,7 @@ import numpy as np
 FIRST_RATE = 0.1  # about how far a logit's coefficient moves in one step
 WINDOW = 10  # iterations
 STALLS_TO_STOP = 3
-PATIENCE = 50  # iterations
+PATIENCE = 100  # iterations
 _LEAST_SHARE, _LEAST_GAIN = 0.05, 0.2  # what a window must gain: a share of the objective, plus so much
 
 
