@@ -57,7 +57,7 @@ class Ensemble:
     @property
     def torsions(self) -> np.ndarray:
         """ω, φ, ψ and χ1 to χ5 in degrees, (conformers, residues, 8); NaN where a residue lacks one."""
-        return to_degrees(self.tokens)
+        return to_degrees(self.tokens, self.topology.acetylated)
 
     @property
     def coordinates(self) -> np.ndarray:

@@ -18,6 +18,7 @@ from dynamice_dist.likeness import Likeness, compare
 from dynamice_dist.model.policy import Policy
 from dynamice_dist.sampling.randomness import Purpose, derive_seed
 from dynamice_dist.scoring.diversity import Drift, Portrait
+from dynamice_dist.scoring.loss import sigmas
 from dynamice_dist.scoring.scorer import Batch
 from dynamice_dist.scoring.xeisd import Agreement
 from dynamice_dist.store.run_folder import HeldOut, Metrics, Result, RunFolder, best_iteration
@@ -113,8 +114,8 @@ class Fit:
         }
 
     def _columns(self, batch: Batch, rows: slice) -> dict[str, np.ndarray]:
-        columns = zip(["rg", *self.config.labels], [batch.rg, *batch.values], strict=True)
-        return {label: values[rows] for label, values in columns}
+        columns = zip(self.config.labels, batch.values, strict=True)
+        return {"rg": batch.rg[rows]} | {label: values[rows] for label, values in columns if label != "rg"}
 
     def _tables(self, batch: Batch) -> Iterator[pa.Table]:
         start = 0
@@ -130,11 +131,10 @@ class Fit:
         for o, fitted, (predicted,) in zip(
             self.protein.observables, self.protein.target.fitted, batch.predicted, strict=True
         ):
-            excess, errors = o.excess(predicted)
-            sigmas = np.abs(excess) / np.hypot(errors, o.model_error) * fitted
-            for k in np.flatnonzero(sigmas > _WORST_SIGMAS):
+            off = np.abs(sigmas(o, predicted)) * fitted
+            for k in np.flatnonzero(off > _WORST_SIGMAS):
                 gives = f"the ensemble gives {o.amount(predicted[k])} for {o.amount(o.measured[k])}"
-                found.append((sigmas[k], f"{self._place(o.places[k])}: {gives}, {sigmas[k]:.0f} σ off"))
+                found.append((off[k], f"{self._place(o.places[k])}: {gives}, {off[k]:.0f} σ off"))
         return [line for _, line in sorted(found, reverse=True)[:_WORST_ROWS]]
 
     def _place(self, line: str) -> str:

@@ -13,7 +13,7 @@ from dynamice_dist.learning.long_range import LongRange
 from dynamice_dist.learning.state import Problem
 from dynamice_dist.model.cohesion import cohesion_field
 from dynamice_dist.model.weights import PRESETS, SHIPPED_PRIOR, Shape, Weights
-from dynamice_dist.observables import DATA_TYPES
+from dynamice_dist.observables import DATA_TYPES, Observable
 from dynamice_dist.pools import read_pool
 from dynamice_dist.sampling.sampler import Chain
 from dynamice_dist.scoring.target import Target, fold_numbers
@@ -31,6 +31,9 @@ class Protein:
             DATA_TYPES[entry.type](entry, self.topology, self.file.where("data", k))
             for k, entry in enumerate(config.data)
         ]
+        for o in self.observables:
+            if config.method == "paper" and o.entry.use == "fit" and type(o).gradients is Observable.gradients:
+                raise InputError(f"{o.where}: the paper's method cannot fit type {o.type}; set `use: validate`")
         self._prior_path = pretrained or config.model or SHIPPED_PRIOR
         if folds := config.cross_validation:
             groups = max((numbers.max() for numbers in fold_numbers(self.observables, folds)), default=0)
@@ -68,7 +71,7 @@ class Protein:
         config, chain = self.config, self.chain
         weights = {o.type: o.paper_weight for o in self.observables} | (config.type_weights or {})
         return Problem(
-            config.sequence, chain.plan, chain.prior, self.target, config.prior_weight, self._long_range,
+            self.topology.sequence, chain.plan, chain.prior, self.target, config.prior_weight, self._long_range,
             weights if config.method == "paper" else None,
         )  # fmt: skip
 

@@ -29,20 +29,25 @@ RELATED_SCORE = 50  # BLOSUM62 local alignment; low enough that chance hits are 
 # Helices and sheets in crystals are held by the fold, which a disordered chain lacks. A few of each stay, so
 # that a fit has something to raise.
 CLASS_SHARES = {"H": 0.03, "E": 0.05}
+_ALIGNER = PairwiseAligner(
+    mode="local", substitution_matrix=substitution_matrices.load("BLOSUM62"), open_gap_score=-12, extend_gap_score=-1
+)
 CREDIT = "Fitted to torsions of crystal structures from the Protein Data Bank (wwPDB, CC0)."
+
+
+def protein_sequences(proteins: Path) -> list[str]:
+    return [str(SeqIO.read(path, "fasta").seq) for path in sorted(proteins.glob("*/sequence.fasta"))]
+
+
+def resembles(sequence: str, others: list[str]) -> bool:
+    return any(_ALIGNER.score(sequence, other) >= RELATED_SCORE for other in others)
 
 
 def related_clusters(table: pd.DataFrame, proteins: Path) -> set[int]:
     """The clusters with a chain that resembles any of the test proteins."""
-    tests = [str(SeqIO.read(path, "fasta").seq) for path in sorted(proteins.glob("*/sequence.fasta"))]
-    aligner = PairwiseAligner(
-        mode="local",
-        substitution_matrix=substitution_matrices.load("BLOSUM62"),
-        open_gap_score=-12,
-        extend_gap_score=-1,
-    )
+    tests = protein_sequences(proteins)
     chains = table.groupby("chain").agg(sequence=("aa", "".join), cluster=("cluster", "first"))
-    return {c for s, c in chains.to_numpy() if any(aligner.score(s, test) >= RELATED_SCORE for test in tests)}
+    return {cluster for sequence, cluster in chains.to_numpy() if resembles(sequence, tests)}
 
 
 def stretches(table: pd.DataFrame) -> list[tuple[str, np.ndarray]]:

@@ -1,18 +1,25 @@
 """`sample`, and ensembles in and out of files."""
 
 import gzip
+import shutil
 
 import mdtraj
 import numpy as np
 import pandas as pd
 import pytest
 from Bio.PDB import MMCIFParser
+from hypothesis import given
+from hypothesis import strategies as st
+from openmm import app
 
 from dynamice_dist import Ensemble, InputError, sample, score
+from dynamice_dist.chain.measuring import measure_tokens
 from dynamice_dist.chain.sequence import LETTERS
 from dynamice_dist.chain.topology import Topology
+from dynamice_dist.chain.torsions import to_degrees
 from dynamice_dist.formats.atom_records import write_pdb
 from dynamice_dist.formats.reading import read_coordinates
+from dynamice_dist.model.cohesion import charges
 from tests.test_scoring import MIXED, SEQUENCE
 
 
@@ -61,6 +68,57 @@ def test_each_format_holds_the_ensemble(tmp_path, configure, ending):
     assert not [file for file in path.parent.iterdir() if file.name.startswith(".")]
 
 
+@pytest.mark.parametrize("sequence", ["Ac-MDVKPH-NH2", "ace-PG", "WP-nh2"])
+def test_capped_ends_are_built_stored_and_read(tmp_path, sequence):
+    ensemble = sample(sequence, 40, seed=0)
+    topology, everything = ensemble.topology, np.arange(ensemble.topology.n_atoms)
+    for ending in ("pdb", "cif", "parquet", "dcd"):
+        ensemble.save(tmp_path / f"e.{ending}")
+        (found,) = read_coordinates(tmp_path / f"e.{ending}", topology, np.zeros(0))
+        np.testing.assert_allclose(found, ensemble.coordinates, atol=0.001)
+    loaded = Ensemble.load(tmp_path / "e.parquet")
+    np.testing.assert_allclose(Ensemble(loaded.topology, loaded.tokens).coordinates, ensemble.coordinates, atol=1e-4)
+    np.testing.assert_array_equal(
+        to_degrees(measure_tokens(topology, ensemble.coordinates), True)[..., :3], ensemble.torsions[..., :3]
+    )
+
+    # OpenMM finds a template only for a residue with the right atoms and bonds.
+    pdb = app.PDBFile(str(tmp_path / "e.pdb"))
+    system = app.ForceField("amber14/protein.ff14SB.xml").createSystem(pdb.topology)
+    bonds, nonbonded = (next(f for f in system.getForces() if kind in f.getName()) for kind in ("HarmonicBond", "Nonb"))
+    assert bonds.getNumBonds() == len(topology.bonds())
+    for k in range(bonds.getNumBonds()):
+        a, b, length, _ = bonds.getBondParameters(k)
+        assert np.linalg.norm(found[0, a] - found[0, b]) == pytest.approx(10 * length._value, abs=0.07)
+    charge = sum(nonbonded.getParticleParameters(int(k))[0]._value for k in everything)
+    assert charges(topology).sum() == pytest.approx(charge, abs=0.3)
+
+
+@given(st.text(LETTERS, min_size=2, max_size=12), st.booleans())
+def test_absent_hydrogens_are_placed_where_the_builder_has_them(tmp_path_factory, sequence, amidated):
+    ensemble, path = (
+        sample(sequence + "-NH2" * amidated, 3, seed=0, refine=False),
+        tmp_path_factory.mktemp("h") / "e.pdb",
+    )
+    topology, bare = ensemble.topology, ensemble.coordinates.copy()
+    bare[:, [name[0] == "H" or name in ("OXT", "NT") for name in topology.names]] = np.nan
+    write_pdb(path, topology, [bare])
+    (found,) = read_coordinates(path, topology, np.arange(topology.n_atoms))
+    in_ring = np.array(list(sequence))[topology.residue_of] == "P"  # its angles give way as it closes
+    assert np.all(np.linalg.norm(found - ensemble.coordinates, axis=-1) < np.where(in_ring, 0.3, 0.03))
+
+
+def test_tars_and_folders_hold_any_mix_of_structure_files(tmp_path, configure):
+    ensemble, config, folder = sample(SEQUENCE, 6, seed=0), configure(SEQUENCE, MIXED), tmp_path / "parts"
+    for k, ending in enumerate(["pdb", "cif", "cif"]):
+        Ensemble(ensemble.topology, ensemble.tokens[2 * k : 2 * k + 2]).save(folder / f"{k}.{ending}")
+    (folder / "2.cif.gz").write_bytes(gzip.compress((folder / "2.cif").read_bytes()))
+    (folder / "2.cif").unlink()
+    for source in folder, shutil.make_archive(str(tmp_path / "parts"), "gztar", folder):
+        found = score(config, source)
+        assert found.conformers == 6 and found.rg == pytest.approx(ensemble.rg.mean(), abs=1e-3)
+
+
 def test_pdb_columns_hold_far_coordinates(tmp_path):
     topology = Topology("AG")
     xyz = np.linspace(-1500, 1500, 3 * topology.n_atoms).reshape(1, -1, 3)
@@ -100,7 +158,7 @@ def test_pdb_files_of_other_programs(tmp_path, configure, change):
     ("change", "message"),
     [
         (lambda text: text.replace("LYS", "ARG"), "R in place of Lys 2"),
-        (lambda text: text.replace(" H   LYS", " X   LYS"), "model 1: lacks atom H of Lys 2"),
+        (lambda text: text.replace(" CB  ALA", " X   ALA").replace(" HB", " XB"), "model 1: lacks atom HB1 of Ala 3"),
         (lambda text: text[: text.rindex("ATOM    100")], "model 2: another sequence"),
         (
             lambda text: "".join(

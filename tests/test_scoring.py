@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from dynamice_dist import Ensemble, sample, score
 from dynamice_dist.protein import Protein
-from dynamice_dist.scoring.scorer import costs
+from dynamice_dist.scoring.loss import costs
 from dynamice_dist.scoring.xeisd import agreement
 from tests.conftest import ROOT
 
@@ -126,7 +126,7 @@ def test_an_upper_limit_counts_only_where_it_is_broken(configure):
     limit = Protein(configure(data=[{"type": "pre", "text": text}])).observables[0]
     chi2 = [agreement(limit, np.array([[[r**-6.0]]])).chi2 for r in (5, 14.4, 19.5)]
     assert chi2 == pytest.approx([0, 0, 4])
-    assert not costs(limit, np.array([6.0, 9.0, 13.0]).reshape(1, 3, 1, 1) ** -6).any()
+    assert not costs(limit, np.array([6.0, 9.0, 13.0]).reshape(1, 3, 1, 1) ** -6)[0].any()
 
 
 def test_one_zero_error_takes_the_default_and_leaves_the_rest_alone(configure):

@@ -54,7 +54,7 @@ def test_any_table_survives_any_dialect(read):
         table = [[str(k), *(f"{x / 100:.2f}".replace(".", dialect[1]) for x in rest)] for k, *rest in rows]
         if order:
             table = [[row[k] for k in order] for row in [["RESIDUE", "Value", "error"], *table]]
-        found = read("jc", newline.join(dialect[0].join(row) for row in table))
+        found = read("jc", newline.join(dialect[0].join(row) for row in table), coupling="3JHNHA")
         np.testing.assert_allclose(
             np.column_stack([found.spans[:, 0] + 1, 100 * found.measured, 100 * found.errors]), rows
         )

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from dynamice_dist.chain.torsions import BIN_CENTRES, OMEGA
-from dynamice_dist.chain.zmatrix import FIXED, PADDING, ZMatrix
+from dynamice_dist.chain.topology import Topology
+from dynamice_dist.chain.torsions import BIN_CENTRES, OMEGA, SLOTS, to_bins
+from dynamice_dist.chain.zmatrix import FIXED, PADDING, ZMatrix, make_zmatrix
 from dynamice_dist.kernels import frozen, inlined, kernel, read_only
 
 Vector = tuple[np.float32, np.float32, np.float32]
@@ -11,6 +12,7 @@ Vector = tuple[np.float32, np.float32, np.float32]
 _COS = np.cos(np.radians(BIN_CENTRES)).astype(np.float32)
 _SIN = np.sin(np.radians(BIN_CENTRES)).astype(np.float32)
 _ZERO, _ONE = np.float32(0), np.float32(1)
+_STRETCHED = 180.0, -65.0, 150.0, 15.0, 180.0, 180.0, 180.0, 180.0  # degrees, and open to proline
 
 
 @inlined
@@ -109,3 +111,10 @@ def build(plan: ZMatrix, tokens: np.ndarray) -> np.ndarray:
     xyz = np.empty((len(tokens), len(plan.column), 3), np.float32)
     _build(frozen(plan), read_only(tokens), work_array(plan), xyz)
     return xyz
+
+
+def stretched(topology: Topology) -> np.ndarray:
+    """One extended conformer, (atoms, 3) in Å."""
+    tokens = np.zeros((1, len(topology.sequence), SLOTS), np.uint8)
+    tokens[..., 1:] = to_bins(np.array(_STRETCHED))
+    return build(make_zmatrix(topology), tokens)[0]

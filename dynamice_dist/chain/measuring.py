@@ -6,13 +6,14 @@ from dynamice_dist.chain.topology import Topology
 from dynamice_dist.chain.torsions import CHI_PATHS, TORSIONS, dihedrals, to_bins, to_classes
 
 
-def _corners(topology: Topology) -> np.ndarray:
+def torsion_atoms(topology: Topology) -> np.ndarray:
     """The four atoms of each torsion, (residues, 8, 4); -1 where the residue lacks it."""
     residues = topology.residues
     corners = np.full((len(residues), len(TORSIONS), 4), -1)
     for k, (letter, own) in enumerate(zip(topology.sequence, residues, strict=True)):
-        before = [residues[k - 1][name] if k else -1 for name in ("CA", "C")]
-        backbone = [*before, own["N"], own["CA"], own["C"], own["OXT"] if "OXT" in own else residues[k + 1]["N"]]
+        before = [residues[k - 1][name] if k else own.get(f"{name}Y", -1) for name in ("CA", "C")]
+        after = own.get("OXT") or own.get("NT") or residues[k + 1]["N"]
+        backbone = [*before, own["N"], own["CA"], own["C"], after]
         side = [own.get(name, -1) for name in CHI_PATHS[letter]]
         rows = [path[start : start + 4] for path in (backbone, side) for start in range(len(path) - 3)]
         corners[k, : len(rows)] = rows
@@ -23,11 +24,12 @@ def secondary_structure(topology: Topology, xyz: np.ndarray) -> np.ndarray:
     """Each residue's class by DSSP, (conformers, residues), from `xyz` (conformers, atoms, 3) in Å."""
     import mdtraj
 
-    return to_classes(mdtraj.compute_dssp(mdtraj.Trajectory(xyz / 10, topology.to_mdtraj()), simplified=False))
+    codes = mdtraj.compute_dssp(mdtraj.Trajectory(xyz / 10, topology.to_mdtraj()), simplified=False)
+    return to_classes(codes[:, int(topology.acetylated) :][:, : len(topology.sequence)])
 
 
 def measure_tokens(topology: Topology, xyz: np.ndarray) -> np.ndarray:
     """Tokens (conformers, residues, 9) from `xyz` (conformers, atoms, 3). A torsion with a NaN atom is ABSENT."""
     padded = np.concatenate([xyz, np.full((len(xyz), 1, 3), np.nan, xyz.dtype)], axis=1)
-    bins = to_bins(np.degrees(dihedrals(padded[:, _corners(topology)])))
+    bins = to_bins(np.degrees(dihedrals(padded[:, torsion_atoms(topology)])))
     return np.concatenate([secondary_structure(topology, xyz)[..., None], bins], axis=-1)

@@ -4,14 +4,11 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
-from dynamice_dist.chain.builder import build
+from dynamice_dist.chain.builder import stretched
 from dynamice_dist.chain.clashes import LEAST_RADIUS
 from dynamice_dist.chain.topology import Topology
-from dynamice_dist.chain.torsions import SLOTS, to_bins
-from dynamice_dist.chain.zmatrix import make_zmatrix
 
 _GIVE, _RING_GIVE = 1.03, 1.25  # bond angles open a little at a cis bond, and more around proline's CB and CG
-_STRETCHED = 180.0, -65.0, 150.0, 15.0, 180.0, 180.0, 180.0, 180.0  # degrees, and open to proline
 
 
 def distance_limits(topology: Topology, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -19,9 +16,7 @@ def distance_limits(topology: Topology, pairs: np.ndarray) -> tuple[np.ndarray, 
 
     No torsion changes a distance over one or two bonds, so a path of such steps bounds any other.
     """
-    tokens = np.zeros((1, len(topology.sequence), SLOTS), np.uint8)
-    tokens[..., 1:] = to_bins(np.array(_STRETCHED))
-    xyz, bonds = build(make_zmatrix(topology), tokens)[0], topology.bonds()
+    xyz, bonds = stretched(topology), topology.bonds()
     bonded = sparse.coo_array((np.ones(len(bonds)), bonds.T), (len(xyz), len(xyz)))
     bonded = (bonded + bonded.T).tocsr()
     first, second = (bonded + bonded @ bonded).nonzero()

@@ -22,9 +22,20 @@ def residue_letter(name: str) -> str | None:
     return _LETTER_OF.get(name.upper())
 
 
+def split_caps(text: str) -> tuple[bool, str, bool]:
+    """Whether a sequence starts with Ac-, what lies between its caps, and whether it ends in -NH2."""
+    inner, acetyl = re.subn(r"^\s*(ac|ace|acetyl)-", "", text, flags=re.IGNORECASE)
+    inner, amide = re.subn(r"-(nh2|conh2|amide)\s*$", "", inner, flags=re.IGNORECASE)
+    return bool(acetyl), inner, bool(amide)
+
+
+def with_caps(acetyl: bool, letters: str, amide: bool) -> str:
+    return "Ac-" * acetyl + letters + "-NH2" * amide
+
+
 def clean_sequence(text: str, where: str = "sequence") -> str:
-    """The sequence in `text`, in upper case and without white space. `where` starts any error message."""
-    letters = "".join(text.split()).removesuffix("*")
+    """The sequence in `text`, in upper case, with its caps and no white space. `where` starts any error message."""
+    acetyl, letters, amide = split_caps("".join(text.split()).removesuffix("*"))
     if len(letters) > MAX_RESIDUES:
         raise InputError(f"{where}: the chain has {len(letters):,} residues; the limit is {MAX_RESIDUES:,}")
     if re.fullmatch(f"(-?({'|'.join(_NAMES.title().split())}))+", letters):
@@ -32,11 +43,11 @@ def clean_sequence(text: str, where: str = "sequence") -> str:
     if unknown := re.search(f"[^{LETTERS}{LETTERS.lower()}]", letters):
         raise InputError(
             f"{where}: unknown residue {unknown[0]!r} at position {unknown.start() + 1}; "
-            "only one chain of the 20 standard amino acids, unmodified, can be built"
+            "only one chain of the 20 standard amino acids, with at most Ac- before it and -NH2 after, can be built"
         )
     if len(letters) < 2:
         raise InputError(f"{where}: a chain needs at least 2 residues")
-    return letters.upper()
+    return with_caps(acetyl, letters.upper(), amide)
 
 
 def residue_types(sequence: str) -> np.ndarray:

@@ -57,11 +57,11 @@ def to_classes(codes: np.ndarray) -> np.ndarray:
     return np.select([np.isin(codes, list("HGI")), codes == "E"], [1, 2]).astype(np.uint8)
 
 
-def to_degrees(tokens: np.ndarray) -> np.ndarray:
+def to_degrees(tokens: np.ndarray, acetylated: bool = False) -> np.ndarray:
     """Torsions (..., residues, 8) in degrees from tokens (..., residues, 9).
 
-    NaN marks the χ that a residue lacks, and ω and φ of the first residue.
+    NaN marks the χ that a residue lacks, and ω and φ of the first residue unless it is `acetylated`.
     """
     degrees = np.append(BIN_CENTRES, np.nan).astype(np.float32)[tokens[..., OMEGA:]]
-    degrees[..., 0, :2] = np.nan
+    degrees[..., 0, : 0 if acetylated else 2] = np.nan
     return degrees

@@ -13,6 +13,13 @@ PADDING = 64
 FIXED = len(TORSIONS)  # the "torsion" of an atom that none turns
 
 Row = tuple[list[str], str | None, float, float, float]
+_ACETYL: dict[str, Row] = {
+    "CAY": (["-N", "-CA", "-C"], None, 1.5, 110.0, 180.0),
+    "CY": (["-CA", "-C", "CAY"], None, 1.51, 110.0, 180.0),
+    "N": (["-C", "CAY", "CY"], None, 1.33, 116.6, 180.0),
+    "OY": (["-C", "CAY", "CY"], None, 1.23, 120.6, 0.0),
+    **{f"HY{k + 1}": (["N", "CY", "CAY"], None, 1.09, 109.5, 60.0 + 120 * k) for k in range(3)},
+}
 
 
 class ZMatrix(NamedTuple):
@@ -34,7 +41,11 @@ class ZMatrix(NamedTuple):
 def _rows(topology: Topology, index: int) -> dict[str, Row]:
     """One residue's atoms by name: three atoms to build on, turning torsion, length, angle and offset."""
     rows = dict(topology.template(index)["atoms"])
-    if index == 0:
+    if index == 0 and topology.acetylated:
+        onto = {"-C": "CY", "-CA": "CAY"}
+        rows = {name: ([onto.get(atom, atom) for atom in base], *rest) for name, (base, *rest) in rows.items()}
+        rows |= _ACETYL
+    elif index == 0:
         rows.pop("H", None)
         rows["N"] = (["-N", "-CA", "-C"], None, 1.33, 116.6, 180.0)
         rows["CA"] = (rows["CA"][0], None, *rows["CA"][2:4], 180.0)
@@ -44,7 +55,10 @@ def _rows(topology: Topology, index: int) -> dict[str, Row]:
         else:
             protons, base = {"H1": 180.0, "H2": -60.0, "H3": 60.0}, ["C", "CA", "N"]
         rows |= {name: (base, None, 1.01, 109.5, offset) for name, offset in protons.items()}
-    if index == len(topology.sequence) - 1:
+    if index == len(topology.sequence) - 1 and topology.amidated:
+        rows["NT"] = rows.pop("+N")
+        rows |= {name: (["CA", "C", "NT"], None, 1.01, 120.0, turn) for name, turn in (("HT1", 180.0), ("HT2", 0.0))}
+    elif index == len(topology.sequence) - 1:
         base = rows.pop("+N")[0]
         rows |= {"O": (base, "psi", 1.25, 117.5, 180.0), "OXT": (base, "psi", 1.25, 117.5, 0.0)}
     return rows

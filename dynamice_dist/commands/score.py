@@ -20,7 +20,9 @@ def coordinates(protein: Protein, ensemble: str | PathLike[str] | Ensemble) -> I
     """Any ensemble in pieces (conformers, atoms, 3) in Å, with the atoms of the `protein`."""
     if isinstance(ensemble, Ensemble):
         if (ensemble.sequence, ensemble.topology.names) != (protein.topology.sequence, protein.topology.names):
-            raise InputError(f"{protein.file.path}: the ensemble has another sequence or other histidine charges")
+            raise InputError(
+                f"{protein.file.path}: the ensemble has another sequence, other caps or other histidine charges"
+            )
         return (piece.xyz for piece in ensemble.pieces())
     folder = RunFolder(Path(ensemble))
     needed = np.concatenate([[], *(observable.atoms.ravel() for observable in protein.observables)])

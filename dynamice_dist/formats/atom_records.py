@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from dynamice_dist.chain.sequence import RESIDUE_NAMES
 from dynamice_dist.chain.topology import Topology
 from dynamice_dist.errors import DynamiceError
 from dynamice_dist.kernels import kernel
@@ -34,8 +33,8 @@ def _fill(lines: np.ndarray, start: int, width: int, decimals: int, values: np.n
 
 
 def _atoms(topology: Topology) -> Iterable[tuple[str, str, int]]:
-    for number, (letter, names) in enumerate(zip(topology.sequence, topology.residues, strict=True), 1):
-        yield from ((name, RESIDUE_NAMES[letter], number) for name in names)
+    for number, residue, names in topology.file_residues():
+        yield from ((name, residue, number) for name in names)
 
 
 def _as_bytes(lines: list[str]) -> np.ndarray:
@@ -55,7 +54,7 @@ def write_pdb(path: Path, topology: Topology, pieces: Iterable[np.ndarray], rema
         f"{'':24}  1.00  0.00          {name[0]:>2}  \n"
         for serial, (name, residue, number) in enumerate(_atoms(topology), 1)
     ])  # fmt: skip
-    last = f"{RESIDUE_NAMES[topology.sequence[-1]]} A{len(topology.sequence):4d}"
+    last = "{1} A{0:4d}".format(*topology.file_residues()[-1])
     ending = f"TER   {(len(lines) + 1) % 100_000:5d}      {last}\nENDMDL\n"
     with path.open("wb") as file:
         file.write(remark.encode())

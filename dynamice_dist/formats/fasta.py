@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from dynamice_dist.chain.sequence import clean_sequence
+from dynamice_dist.chain.sequence import clean_sequence, split_caps
 from dynamice_dist.errors import InputError
 from dynamice_dist.formats.files import read_text
 
@@ -17,7 +17,8 @@ def parse_fasta(text: str, where: str) -> str:
     if headers:
         raise InputError(f"{where}, line {headers[0]}: a second record starts here; give one chain at a time")
     lines = [(number, line) for number, line in lines if line[0] != ">"]
-    bad_line = next((n for n, line in lines if re.search(r"[^ACDEFGHIKLMNPQRSTVWY\s*]", line, re.IGNORECASE)), 0)
+    strange = re.compile(r"[^ACDEFGHIKLMNPQRSTVWY\s*]", re.IGNORECASE)
+    bad_line = next((n for n, line in lines if strange.search(split_caps(line)[1])), 0)
     place = f"{where}, line {bad_line}" if bad_line and "\n" in text else where
     return clean_sequence("".join(line for _, line in lines), place)
 

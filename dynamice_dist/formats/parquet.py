@@ -38,10 +38,10 @@ def to_table(
     columns = {
         "conformer": np.arange(first, first + len(tokens)),
         "classes": np.array([row.tobytes().decode() for row in _CLASS_LETTERS[tokens[..., CLASS]]]),
-        **dict(zip(TORSIONS, np.moveaxis(to_degrees(tokens), -1, 0), strict=True)),
+        **dict(zip(TORSIONS, np.moveaxis(to_degrees(tokens, topology.acetylated), -1, 0), strict=True)),
         **(extra or {}),
     }
-    header = {"format": ENSEMBLE_FORMAT, "sequence": topology.sequence, "ph": topology.ph}
+    header = {"format": ENSEMBLE_FORMAT, "sequence": topology.capped_sequence, "ph": topology.ph}
     if xyz is not None:
         columns |= dict(zip("xyz", np.moveaxis(xyz, -1, 0), strict=True))
         header |= {"atom_names": topology.names, "atom_residues": (topology.residue_of + 1).tolist()}

@@ -12,8 +12,9 @@ from dynamice_dist.chain.topology import Topology
 from dynamice_dist.errors import InputError
 from dynamice_dist.formats.atom_records import write_cif, write_pdb
 from dynamice_dist.formats.files import atomically
+from dynamice_dist.formats.frames import TRAJECTORY_UNITS
 from dynamice_dist.formats.parquet import to_table, write_tables
-from dynamice_dist.formats.reading import TRAJECTORY_UNITS, is_topology_of
+from dynamice_dist.formats.reading import is_topology_of
 
 ENDINGS = (".pdb", ".cif", ".dcd", ".xtc", ".parquet")
 

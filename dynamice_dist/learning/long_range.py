@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from dynamice_dist.model.contacts import NO_CONTACTS, Contacts
+from dynamice_dist.model.contacts import NO_CONTACTS, RADIUS, Contacts
 from dynamice_dist.model.policy import Policy
 from dynamice_dist.scoring.diversity import Drift, Portrait
 from dynamice_dist.scoring.scorer import Batch
@@ -24,6 +24,9 @@ _FEW = 2.0
 _STRONGEST = -3.0, 1.25
 _SOLVATION, _SOLVATION_GAIN = (-0.05, 0.5), 1.5  # kT; a chain much stickier than the prior collapses only slowly
 _SERIES_ERROR = 0.5
+# Size data move the size in kT for the prior's Rg², and the solvation in these kT, within this range and so far.
+_SOLVATION_UNIT, _BULK_RANGE, _LONGEST_STEP = 0.1, np.array([[-3.0, -3.0], [30.0, 5.0]]), 2.0
+_WIDEST_WALL = 13.0  # Å beside size data; a wider one shapes the chain, which those data know better
 SWELLING = 1.08  # how far distances alone may take Rg above the prior's: by about the prior's own error
 _LARGEST_RESIDUAL = 0.4  # relative; one wild row then counts as no more than a poor one
 LEAST_DIVERSITY = 0.4  # of distances; below it the field is weakened
@@ -38,24 +41,47 @@ def _likeness(spans: np.ndarray, blur: float) -> sparse.csr_array:
     return sparse.csr_array((np.exp(-squared / (2 * widths[rows] ** 2)), (rows, columns)))
 
 
+def _by_size(policy: Policy, batch: Batch, prior: Portrait, rate: float, prior_weight: float) -> Policy:
+    """Part of a Newton step in size and solvation. A curve tells them apart, since solvation acts at every scale."""
+    units = np.array([prior.rg[0] ** -2, _SOLVATION_UNIT])
+    now, (low, high) = np.concatenate([policy.size, policy.solvation]) / units, _BULK_RANGE
+    spread = prior_weight * batch.bulk_spread * np.outer(units, units) + 1e-3 * np.eye(2)
+    curvature, slope = (
+        batch.bulk_slopes[:2] * np.outer(units, units) + spread,
+        batch.bulk_slopes[2] * units + spread @ now,
+    )
+    free = ~(((now <= low + 1e-3) & (slope > 0)) | ((now >= high - 1e-3) & (slope < 0)))
+    step = np.zeros(2)
+    step[free] = np.linalg.solve(curvature[np.ix_(free, free)], slope[free])
+    step *= _GAIN * rate * _LONGEST_STEP / max(np.abs(step).max(), _LONGEST_STEP)
+    size, solvation = ((now - step).clip(low, high) * units)[:, None]
+    return policy._replace(size=size, solvation=solvation)
+
+
 @dataclass(frozen=True)
 class LongRange:
     """The field terms of one protein, one for each fitted datum between residues far enough apart."""
 
     contacts: Contacts
     rows: np.ndarray  # (terms,) in all data, end to end
-    closeness: np.ndarray  # (terms,) as in `Potentials`
+    closeness: np.ndarray  # (terms,) as in `Potentials`, times the stiffness
     errors: np.ndarray  # (terms,) relative
     smoothing: sparse.csr_array  # (terms, terms); rows sum to 1
     guards_size: bool
 
     @classmethod
     def of(cls, target: Target) -> "LongRange":
-        terms, pairs, start = [], [], 0
+        terms: list[tuple] = []
+        pairs, start = [], 0
         for observable, fitted in zip(target.observables, target.fitted, strict=True):
             if own := observable.potentials():
                 used = np.flatnonzero(fitted & (np.ptp(observable.spans, axis=1) >= _LEAST_APART))
-                by_row = own.reach, own.closeness, observable.errors * np.abs(own.closeness), observable.spans
+                by_row = (
+                    own.reach,
+                    own.closeness * observable.stiffness,
+                    observable.errors * np.abs(own.closeness),
+                    observable.spans,
+                )
                 terms += [(own.blur, own.steep, start + k, *(array[k] for array in by_row)) for k in used]
                 share = 1 / np.bincount(own.datum)[own.datum]
                 pairs.append(np.column_stack([own.atoms, start + own.datum, share])[np.isin(own.datum, used)])
@@ -81,8 +107,22 @@ class LongRange:
         self, target: Target, policy: Policy, batch: Batch, prior: Portrait, rate: float, prior_weight: float
     ) -> Policy:
         """The `policy` with its field moved towards the data."""
-        if not len(self.rows):
-            return policy
+        if len(self.rows):
+            policy = self._by_distances(target, policy, batch, prior, rate, prior_weight)
+        if target.fits_size:
+            policy = _by_size(policy, batch, prior, rate, prior_weight)
+        if Drift.between(prior, batch.portrait).distance_diversity < LEAST_DIVERSITY:
+            policy = policy._replace(contacts=0.8 * policy.contacts, size=0.8 * policy.size)
+        changes = {
+            "contacts": policy.contacts.clip(*_STRONGEST),
+            "size": policy.size,
+            "solvation": policy.solvation,
+        }
+        return policy._replace(**{name: array.astype(np.float32) for name, array in changes.items()})
+
+    def _by_distances(
+        self, target: Target, policy: Policy, batch: Batch, prior: Portrait, rate: float, prior_weight: float
+    ) -> Policy:
         excess = [o.excess(predicted)[0] for o, predicted in zip(target.observables, batch.predicted, strict=True)]
         too_near = np.concatenate(excess, axis=1)[:, self.rows] * self.closeness
         raw = too_near.clip(-_LARGEST_RESIDUAL, _LARGEST_RESIDUAL).mean(axis=0)
@@ -92,10 +132,10 @@ class LongRange:
         decay = _DECAY * prior_weight * self.errors**2
         # Dividing keeps the decay stable however large the errors or the weight are.
         strengths = (policy.contacts + step * residual) / (1 + step * decay)
-        if Drift.between(prior, batch.portrait).distance_diversity < LEAST_DIVERSITY:
-            strengths *= 0.8
+        if target.fits_size:
+            widest = np.where(self.contacts.steep, _WIDEST_WALL / RADIUS / self.contacts.reach, np.inf)
+            return policy._replace(contacts=np.minimum(strengths, widest))
         # An r⁻⁶ average is blind to how far the far conformers are, so it is no evidence for a swollen chain.
         swelling = np.log(batch.portrait.rg / (SWELLING * prior.rg)) * self.guards_size
         size = np.maximum(policy.size + _SIZE_GAIN * rate * swelling / prior.rg**2, 0)
-        changes = {"contacts": strengths.clip(*_STRONGEST), "size": size, "solvation": solvation}
-        return policy._replace(**{name: array.astype(np.float32) for name, array in changes.items()})
+        return policy._replace(contacts=strengths, size=size, solvation=solvation)

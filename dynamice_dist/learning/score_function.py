@@ -11,9 +11,11 @@ from dynamice_dist.model.weights import triplets
 from dynamice_dist.scoring.scorer import Batch
 
 _FITTED = [CLASS, PHI, PSI]  # as in a Policy; peptide bonds and rotamers stay the prior's
-_MOMENTUM, _VARIANCE_DECAY = 0.7, 0.95  # Adam's; short memories, since a fit takes about 100 steps
-_PACE = 3.0, 1.0  # of classes and torsions. A helix is rare at first, and offsets on φ would stand in for it.
-_LEAST_SCALE = 0.01  # keeps Adam from magnifying the faint noise at residues without data
+_GAIN = 6.0  # on the learning rate; more would oscillate, since sampling lags by a step
+_LONGEST = 3.0  # the same for the largest change of any coefficient
+_RIDGE = 0.01  # on the covariance, so that torsions that are hardly ever drawn do not move freely
+_LEAST_CURVATURE = 2.0
+_PACES = 10.0, 1.0, 1.0  # a class is mostly that of the residue before, so its gradient is small for its effect
 _RESIDUES_AT_ONCE = {"cpu": 4096, "cuda": 2**19}  # on a CPU, what stays in its cache
 
 
@@ -54,20 +56,36 @@ def gradient(problem: Problem, policy: Policy, batch: Batch, device: torch.devic
     return [classes.grad.cpu().numpy(), torsions.grad.cpu().numpy()], divergence
 
 
+def _natural(features: np.ndarray, slope: np.ndarray) -> np.ndarray:
+    """The steepest direction per nat, for a `slope` (residues, k) in the factors on `features` (chains, residues, k)."""
+    centred = (features - features.mean(axis=0)).transpose(1, 2, 0)
+    covariance = centred @ centred.swapaxes(1, 2) / len(features) + _RIDGE * np.eye(slope.shape[1])
+    return np.linalg.solve(covariance, slope[..., None])[..., 0]
+
+
 def step(
     problem: Problem, state: LearnerState, batch: Batch, rate: float, device: torch.device
 ) -> tuple[LearnerState, dict[str, float]]:
-    """One Adam step from a `batch` that `state.current` drew."""
-    slopes, divergence = gradient(problem, state.current, batch, device)
-    steps = state.steps + 1
-    newest, means, squares = list(state.upcoming), list(state.mean), list(state.square)
-    for k, slope in enumerate(slopes):
-        means[k] = _MOMENTUM * means[k] + (1 - _MOMENTUM) * slope
-        squares[k] = _VARIANCE_DECAY * squares[k] + (1 - _VARIANCE_DECAY) * slope**2
-        scale = np.sqrt(squares[k] / (1 - _VARIANCE_DECAY**steps)) + _LEAST_SCALE
-        newest[k] = newest[k] - _PACE[k] * rate * means[k] / (1 - _MOMENTUM**steps) / scale
-    policy = Policy(*newest)
+    """One natural-gradient step from a `batch` that `state.current` drew.
+
+    Such a step changes nothing that the data do not ask for, which is what keeps unfitted data from getting worse.
+    """
+    (by_class, by_torsion), divergence = gradient(problem, state.current, batch, device)
+    bases = np.eye(by_class.shape[1]), offset_basis().T, offset_basis().T
+    changes = []
+    for slot, pace, basis, slope, curvature in zip(
+        _FITTED, _PACES, bases, (by_class, *by_torsion.swapaxes(0, 1)), batch.curvature, strict=True
+    ):
+        direction = _natural(basis[batch.tokens[..., slot]], slope)
+        change = pace * _GAIN * direction / (curvature[:, None] + 2 * problem.prior_weight + _LEAST_CURVATURE)
+        changes.append(
+            (rate * change / np.maximum(1, np.abs(change).max(axis=1, keepdims=True) / _LONGEST)).astype(np.float32)
+        )
+    policy = state.upcoming
+    policy = policy._replace(
+        classes=policy.classes - changes[0], torsions=policy.torsions - np.stack(changes[1:], axis=1)
+    )
     if problem.long_range:
         policy = problem.long_range.step(problem.target, policy, batch, state.prior, rate, problem.prior_weight)
     figures = {"objective": batch.loss + problem.prior_weight * divergence, "divergence": divergence, "rate": rate}
-    return state._replace(upcoming=policy, mean=Policy(*means), square=Policy(*squares)), figures
+    return state._replace(upcoming=policy), figures

@@ -9,7 +9,7 @@ import numpy as np
 from dynamice_dist.chain.pivots import SPAN
 from dynamice_dist.chain.sequence import LETTERS, residue_types
 from dynamice_dist.chain.topology import HISTIDINE_PKA, Topology
-from dynamice_dist.model.field import Field
+from dynamice_dist.model.field import Field, cohesion_energies
 
 SHIPPED_COHESION = Path(__file__).with_name("cohesion.json")
 _DEBYE_LENGTHS = 3  # beyond which charges are ignored
@@ -30,7 +30,7 @@ def charges(topology: Topology) -> np.ndarray:
     """Each residue's mean charge in e, the termini included, shape (residues,)."""
     by_letter = {"K": 1, "R": 1, "D": -1, "E": -1, "H": 1 / (1 + 10 ** (topology.ph - HISTIDINE_PKA))}
     values = np.array([by_letter.get(letter, 0.0) for letter in topology.sequence], float)
-    values[[0, -1]] += [1, -1]
+    values[[0, -1]] += [1 - topology.acetylated, topology.amidated - 1]
     return values
 
 
@@ -58,3 +58,11 @@ def cohesion_field(
     )
     constants = np.array([kappa, cutoff, np.exp(-kappa * cutoff) / cutoff, 0], np.float32)
     return Field(beads, constants, np.zeros((0, 2), np.uint32), np.zeros(length + 1, int), np.zeros((4, 0), np.float32))
+
+
+def count_contacts(alphas: np.ndarray) -> np.ndarray:
+    """The energy in kT that a unit less of every stickiness adds, for CA atoms (conformers, residues, 3) in Å."""
+    length = alphas.shape[1]
+    field = cohesion_field(Topology("G" * length), cohesion=Cohesion(np.full(len(LETTERS), -1.0), 0.0))
+    filled = alphas[:, np.minimum(np.arange(field.beads.shape[1]), length - 1)]
+    return cohesion_energies(field, np.ascontiguousarray(filled.swapaxes(1, 2), np.float32))

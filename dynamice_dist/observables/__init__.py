@@ -3,9 +3,11 @@
 import importlib
 import pkgutil
 
-from dynamice_dist.observables._base import DATA_TYPES, Entry, Observable
+from dynamice_dist.observables._base import DATA_TYPES, Observable
+from dynamice_dist.observables._calibration import QUADRATIC_SIGMAS, Calibration, damping
+from dynamice_dist.observables._entry import Entry
 
 for _module in pkgutil.iter_modules(__path__):
     importlib.import_module(f"{__name__}.{_module.name}")
 
-__all__ = ["DATA_TYPES", "Entry", "Observable"]
+__all__ = ["DATA_TYPES", "QUADRATIC_SIGMAS", "Calibration", "Entry", "Observable", "damping"]

@@ -1,56 +1,42 @@
 """What every data type gives to fitting and scoring."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, PositiveFloat
 
 from dynamice_dist.chain.topology import Topology
-from dynamice_dist.errors import InputError
-from dynamice_dist.formats.tables import Layout, Row, read_table
+from dynamice_dist.formats.rows import Layout, Row
+from dynamice_dist.observables._calibration import Calibration, Freedoms, calibrate
+from dynamice_dist.observables._entry import Entry
+from dynamice_dist.observables._sites import Sites
 
 DATA_TYPES: dict[str, type["Observable"]] = {}
 
-RESIDUE_HEADINGS = {
-    "residue": "res resnum resid resi resno resnr residue_number residue_no residue_id number position pos seq_id",
-    "residue_name": "resname resn aa amino_acid residue_type",
-}
-PAIR_HEADINGS = {
-    column: headings.replace("#", k)
-    for k in "12"
-    for column, headings in {
-        f"res{k}": "residue# resid# resnum# resi#",
-        f"res{k}_name": "resname# residue#_name aa#",
-    }.items()
-}
-ERROR_HEADINGS = {"error": "err errors sigma sd std stdev stddev uncertainty"}
-
-
-class Entry(BaseModel):
-    """One item of a config's `data`. A data type adds its own keys in a subclass."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    type: str
-    file: Path | None = None
-    use: Literal["fit", "validate"] = "fit"
-    offset: int = 0  # added to the file's residue numbers
-    columns: tuple[str, ...] | None = None
-    missing: float | Literal["none"] | None = None  # the value that stands for "not measured"
-    error: PositiveFloat | None = None  # for the rows that give none
-
 
 class Form(NamedTuple):
-    """How a prediction follows from a datum's mean moments m (k,): (slopes · m + intercept) ^ power."""
+    """How a model's value follows from a datum's mean moments m (k,).
+
+    With v = slopes · m + intercept, it is v ^ power × exp(−decay × slopes · m), but no more than the ceiling.
+    """
 
     slopes: tuple[float, ...] = (1.0,)
-    intercept: float = 0.0
+    intercept: np.ndarray | float = 0.0  # or (data,)
     power: float = 1.0
+    decay: float = 0.0
+    ceiling: np.ndarray | float = np.inf  # or (data,); a datum that is a lower limit counts as just met above it
     # X-EISD's prior variances of the slopes and of an offset, if it fits more than an offset of `model_error`.
     variances: tuple[float, ...] | None = None
+
+
+class Comparison(NamedTuple):
+    """Predictions against what was measured, each (ensembles, points)."""
+
+    residuals: np.ndarray
+    sigmas: np.ndarray  # the excess over what is allowed, in experimental errors
+    violated: np.ndarray
 
 
 class Potentials(NamedTuple):
@@ -76,6 +62,9 @@ class Observable(ABC):
         spans: The first and last residue whose torsions a datum depends on, from 0, shape (data, 2).
         atoms: Every atom that `moments` reads, in any shape.
         stiffness: How many times more closely than σ a fit holds each datum.
+        weight: The share of an independent measurement that each datum is worth.
+        free: The scales and offsets that are fitted to an ensemble's average, if any.
+        trust: Each datum's weight in fitting those.
         places: The file and line of each row, for messages.
         notes: What the user should know about how the file was read.
     """
@@ -83,14 +72,18 @@ class Observable(ABC):
     type: ClassVar[str]
     unit: ClassVar[str]
     settings: ClassVar[Any] = Entry
-    default_error: ClassVar[float]
-    model_error: ClassVar[float]  # of the back-calculation
-    form: ClassVar[Form] = Form()
     zero_is_missing: ClassVar[bool] = True
     tells_size: ClassVar[bool] = False  # whether such data show how large the chain is
     paper_weight: ClassVar[float] = 1.0  # in the loss of the paper's method
 
+    default_error: float
+    own_error: np.ndarray | float  # of the back-calculation
+    published_error: np.ndarray | float | None = None  # X-EISD's, where that is another
+    form = Form()
     stiffness: np.ndarray | float = 1.0
+    weight = 1.0
+    free: Freedoms | None = None
+    trust: np.ndarray | float = 1.0
     measured: np.ndarray
     errors: np.ndarray
     spans: np.ndarray
@@ -111,19 +104,57 @@ class Observable(ABC):
     def moments(self, xyz: np.ndarray) -> np.ndarray:
         """From coordinates (conformers, atoms, 3) in Å, float64 of shape (conformers, data, k)."""
 
-    def predict(self, mean: np.ndarray) -> np.ndarray:
-        """From mean moments (..., data, k), the predicted values (..., data)."""
-        slopes, intercept, power, _ = self.form
-        return (sum(slope * mean[..., k] for k, slope in enumerate(slopes)) + intercept) ** power
+    @property
+    def model_error(self) -> np.ndarray | float:
+        if self.entry.model_error == "published":
+            return self.own_error if self.published_error is None else self.published_error
+        return self.entry.model_error or self.own_error
 
-    def predict_slopes(self, mean: np.ndarray) -> np.ndarray:
-        """The derivatives of `predict` in the mean moments, (..., data, k)."""
-        power = self.form.power
-        return power * self.predict(mean)[..., None] ** (1 - 1 / power) * self.form.slopes
+    def _modelled(self, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The `Form`'s v and its value, each (..., data)."""
+        slopes, intercept, power, decay, ceiling, _ = self.form
+        linear = mean @ slopes if len(slopes) > 1 else mean[..., 0] * slopes[0]
+        values = (linear + intercept) ** power
+        return linear + intercept, np.minimum(values * np.exp(-decay * linear) if decay else values, ceiling)
+
+    def calibration(self, mean: np.ndarray) -> Calibration:
+        """The free scales and offsets at their best for mean moments (..., data, k)."""
+        if self.free is None:
+            return Calibration()
+        return calibrate(self._modelled(mean)[1], self.measured, self.trust / self.variances(self.errors), self.free)
+
+    def without(self, rows: np.ndarray) -> Self:
+        """A copy in whose calibration these `rows` have no say, unless they alone bear on a parameter."""
+        changed = copy.copy(self)
+        changed.trust = np.where(rows, 1e-12, 1.0)
+        return changed
+
+    def predict(self, mean: np.ndarray, calibration: Calibration | None = None) -> np.ndarray:
+        """From mean moments (..., data, k), the predicted values (..., data), by default with their own calibration."""
+        gain, offset = calibration or self.calibration(mean)
+        return gain * self._modelled(mean)[1] + offset
+
+    def predict_slopes(self, mean: np.ndarray, calibration: Calibration | None = None) -> np.ndarray:
+        """The derivatives of `predict` in the mean moments with the calibration held, (..., data, k)."""
+        form, (v, values) = self.form, self._modelled(mean)
+        slopes = np.ones_like(v) if (form.power, form.decay) == (1, 0) else values * (form.power / v - form.decay)
+        return ((calibration or self.calibration(mean)).gain * slopes * (values < form.ceiling))[
+            ..., None
+        ] * form.slopes
 
     def excess(self, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How far each prediction (..., data) is from what the datum allows, and the σ to judge that by."""
         return predicted - self.measured, self.errors
+
+    def variances(self, errors: np.ndarray) -> np.ndarray:
+        """What a fit divides a squared `excess` by, given its σ."""
+        return (errors / self.stiffness) ** 2 + self.model_error**2
+
+    def compare(self, mean: np.ndarray, rows: np.ndarray | slice) -> Comparison:
+        """Some `rows` against ensembles with mean moments (ensembles, data, k)."""
+        predicted, (low, high) = self.predict(mean), self.bounds()
+        parts = predicted - self.measured, np.divide(*self.excess(predicted)), (predicted < low) | (predicted > high)
+        return Comparison(*(part[:, rows] for part in parts))
 
     def amount(self, value: float) -> str:
         """A value with its unit, for messages."""
@@ -147,42 +178,51 @@ class Observable(ABC):
 
     def gradients(self, xyz: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The gradient of Σ `weights` × `moments` at each entry of `atoms`, shape (conformers, *atoms.shape, 3)."""
-        raise InputError(f"{self.where}: the paper's method cannot fit data of type {self.type}")
+        raise NotImplementedError
 
     def draw_model(self, rng: np.random.Generator, count: int) -> tuple[np.ndarray | float, np.ndarray | float]:
         """A random back-calculation: factors on the moments of `count` conformers, and offsets on the result."""
         return 1.0, 0.0
 
-    def nuisance_variances(self) -> np.ndarray:
-        """X-EISD's prior variances of each slope and of an offset, (k + 1,); 0 for what it does not fit."""
-        return np.array(self.form.variances or [0.0] * len(self.form.slopes) + [self.model_error**2])
+    def nuisance_variances(self) -> tuple[np.ndarray, np.ndarray | float]:
+        """X-EISD's prior variances of each slope, (k,), with 0 for what it does not fit; and of an offset."""
+        if variances := self.form.variances:
+            return np.array(variances[:-1]), variances[-1]
+        return np.zeros(len(self.form.slopes)), self.model_error**2
 
     def _read(self, layout: Layout, value_columns: Sequence[str] = ("value",)) -> list[Row]:
         """The rows of the entry's file that hold a measurement: the first of `value_columns` that each has."""
-        if self.entry.file is None:
-            raise InputError(f"{self.where}: data of type {self.type} need a `file`")
-        rows = read_table(self.entry.file, layout, self.entry.columns)
-        missing = 0 if self.entry.missing is None and self.zero_is_missing else self.entry.missing
-        numbers = [next((row.number(c) for c in value_columns if c in row.cells), missing) for row in rows]
-        valued = [row for row, number in zip(rows, numbers, strict=True) if number != missing]
-        if not valued:
-            raise InputError(f"{self.entry.file}: no row holds a measured value")
-        if len(valued) < len(rows):
-            blank = "blank" if missing in (None, "none") else f"blank or {missing:g}"
-            self.notes.append(f"{len(rows) - len(valued)} of {len(rows)} rows are {blank}, and count as not measured")
-        self.places = [row.where for row in valued]
-        return valued
+        return self._keep(self.entry.rows(layout, self.where, self.notes), value_columns, self.zero_is_missing)
 
-    def _errors(self, rows: Sequence[Row], given: Sequence[float] | None = None) -> np.ndarray:
+    def _keep(
+        self, rows: list[Row], value_columns: Sequence[str] = ("value",), zero_is_missing: bool = True
+    ) -> list[Row]:
+        rows = self.entry.measured(rows, value_columns, zero_is_missing, self.notes)
+        self.places = [row.where for row in rows]
+        return rows
+
+    def _without_unclear_zeros(self, rows: list[Row], sites: Sites, meaning: str) -> list[Row]:
+        """For data in which 0 can be a value: drop it where no amide H is, and elsewhere have `missing:` decide."""
+        zeros = [row for row in rows if row.number("value") == 0]
+        gaps = {id(row) for row in zeros if "residue" in row.cells and sites.lacks_amide(row)}
+        if self.entry.missing is None and (unclear := [row for row in zeros if id(row) not in gaps]):
+            raise unclear[0].error(
+                f'0 could mean "not measured" or {meaning}, here and in {len(unclear) - 1} more rows; '
+                "set `missing: 0` for the first, or `missing: none` for the second"
+            )
+        return self._keep([row.with_cells({}) if id(row) in gaps else row for row in rows], zero_is_missing=False)
+
+    def _errors(
+        self, rows: Sequence[Row], given: Sequence[float] | None = None,
+        default: np.ndarray | None = None, described: str = "",
+    ) -> np.ndarray:  # fmt: skip
         """Each row's error, from `given` or its error column, with the default where that is absent or zero."""
         errors = np.array([row.number("error", 0.0) for row in rows] if given is None else given)
         for row, error in zip(rows, errors, strict=True):
             if error < 0:
                 raise row.error(f"the error is negative ({error:g})")
-        default = self.entry.error or self.default_error
         if count := int(np.sum(errors == 0)):
-            source = "the config's" if self.entry.error else "the default of"
-            self.notes.append(
-                f"{count} of {len(rows)} errors are missing or zero, and take {source} {default:g} {self.unit}".strip()
-            )
-        return np.where(errors == 0, default, errors)
+            source = f"the config's {self.amount(self.entry.error)}" if self.entry.error else "the default of "
+            source += "" if self.entry.error else described or self.amount(self.default_error)
+            self.notes.append(f"{count} of {len(rows)} errors are missing or zero, and take {source}")
+        return np.where(errors == 0, self.entry.error or (self.default_error if default is None else default), errors)

@@ -1,19 +1,20 @@
 """What NOEs and PREs share: distances between groups of atoms, averaged as r⁻⁶."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
 from dynamice_dist.chain.topology import Topology
-from dynamice_dist.formats.tables import Layout, Row
+from dynamice_dist.formats.rows import Layout, Row
 from dynamice_dist.kernels import kernel, read_only
-from dynamice_dist.observables._base import ERROR_HEADINGS, PAIR_HEADINGS, Form, Observable, Potentials
+from dynamice_dist.observables._base import Form, Observable, Potentials
+from dynamice_dist.observables._entry import ATOM_HEADINGS, ERROR_HEADINGS, PAIR_HEADINGS, Entry
 from dynamice_dist.observables._sites import Sites
 
 _SHORTEST = 1.5  # Å
-_FLAGS = {"0": False, "false": False, "no": False, "1": True, "true": True, "yes": True}
 
-VALUE_COLUMNS = ("value", "max", "upper")
+VALUE_COLUMNS = ("value", "max", "upper", "min", "lower")
 VALUE_HEADINGS = ERROR_HEADINGS | {
     "value": "dist_value distance dist measured",
     "minus": "d_minus",
@@ -22,29 +23,23 @@ VALUE_HEADINGS = ERROR_HEADINGS | {
     "max": "upper_bound upper_bound_value upper_limit",
     "lower": "",
     "upper": "",
+    "weight": "",
 }
 _PAIR = ["res1", "atom1", "res2", "atom2"]
-PAIR_LAYOUT = Layout(
-    PAIR_HEADINGS
-    | {f"atom{k}": f"atom{k}_name atom_name{k}" for k in "12"}
-    | {f"group{k}": f"atom{k}_multiple_assignments" for k in "12"}
-    | VALUE_HEADINGS,
-    required=_PAIR,
-    bare=[[*_PAIR, "value"], [*_PAIR, "value", "error"]],
-)
 
 
-def _atom_pairs(sites: Sites, row: Row) -> list[tuple[int, int]]:
-    groups = []
-    for k in "12":
-        flag = row.cells.get(f"group{k}", "").lower().removesuffix(".0")
-        if flag and flag not in _FLAGS:
-            raise row.error(f"the group flag of atom {k} is {flag!r}; it must be 0 or 1")
-        groups.append(sites.atoms(sites.residue(row, f"res{k}"), row.text(f"atom{k}"), _FLAGS.get(flag)))
-    pairs = [(a, b) for a in groups[0] for b in groups[1] if a != b]
-    if not pairs:
-        raise row.error("both ends are the same atom")
-    return pairs
+def pair_layout(*ped_limits: str) -> Layout:
+    """`ped_limits` are the two columns that PED's lists of this type have between the distance and a weight."""
+    return Layout(
+        PAIR_HEADINGS | ATOM_HEADINGS | {f"group{k}": f"atom{k}_multiple_assignments" for k in "12"} | VALUE_HEADINGS,
+        required=_PAIR,
+        bare=[[*_PAIR, "value"], [*_PAIR, "value", "error"], [*_PAIR, "value", *ped_limits, "weight"]],
+        kind="distances",
+    )
+
+
+class DistanceEntry(Entry):
+    ambiguous: Literal["sum", "mean"] | None = None  # of r⁻⁶ over a row's pairs; by default as its format has it
 
 
 def _settle_lower_and_upper(rows: list[Row]) -> list[Row]:
@@ -58,7 +53,7 @@ def _settle_lower_and_upper(rows: list[Row]) -> list[Row]:
             "or `minus` and `plus` for half-widths"
         )
     names = {"lower": "minus", "upper": "plus"} if valued else {"lower": "min", "upper": "max"}
-    return [Row(row.where, {names.get(column, column): cell for column, cell in row.cells.items()}) for row in rows]
+    return [row.with_cells({names.get(column, column): cell for column, cell in row.cells.items()}) for row in rows]
 
 
 def _only_bounds(row: Row) -> bool:
@@ -77,37 +72,37 @@ def _target(row: Row) -> tuple[float, float, float]:
             raise row.error(f"the distance of {value:g} Å lies outside its bounds, {low:g} to {high:g} Å")
         value = (low + high) / 2 if _only_bounds(row) else value
         return value, value - low, high - value
-    if "min" in row.cells:
-        raise row.error("a lower bound needs an upper bound beside it")
     error = row.number("error", 0.0)
-    return row.number("value"), row.number("minus", error), row.number("plus", error)
+    return row.number("min" if "min" in row.cells else "value"), row.number("minus", error), row.number("plus", error)
 
 
 @kernel
-def _mean_inverse_sixth(xyz: np.ndarray, pairs: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    means = np.zeros((len(xyz), len(starts) - 1, 1))
+def _inverse_sixths(xyz: np.ndarray, pairs: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    sums = np.zeros((len(xyz), len(starts) - 1, 1))
     for n in range(len(xyz)):
         for datum in range(len(starts) - 1):
             for k in range(starts[datum], starts[datum + 1]):
                 squared = 0.0
                 for axis in range(3):
                     squared += (xyz[n, pairs[k, 0], axis] - xyz[n, pairs[k, 1], axis]) ** 2
-                means[n, datum, 0] += 1 / (squared**3 * (starts[datum + 1] - starts[datum]))
-    return means
+                sums[n, datum, 0] += 1 / squared**3
+    return sums
 
 
 class Distances(Observable):
-    """The moment is r⁻⁶, as the mean over the pairs of an ambiguous group.
+    """The moment is r⁻⁶, summed or averaged over the pairs of an ambiguous group.
 
     Attributes:
         minus, plus: The half-widths in Å. X-EISD's σ, `errors`, is their mean.
         is_limit: Where `minus` reaches down to zero, so that the datum only says "at most measured + plus".
-        is_bound: Where any distance in the range is as good as another: upper limits, and rows with bounds alone.
+        is_bound: Where any distance in the range is as good as another: limits, restraints, and rows with bounds alone.
+        is_floor: Where a datum only says "at least measured".
     """
 
     unit = "Å"
-    model_error = 1e-4
-    form = Form(power=-1 / 6)
+    settings = DistanceEntry
+    entry: DistanceEntry
+    own_error = 1e-4
     paper_weight = 2.0
 
     def _bind(self, rows: Sequence[Row], topology: Topology) -> None:
@@ -116,34 +111,43 @@ class Distances(Observable):
         least = np.minimum(minus, plus)
         self.errors = self._errors(rows, np.where(least < 0, least, (minus + plus) / 2).tolist())
         self.minus, self.plus = (np.where(side == 0, self.errors, side) for side in (minus, plus))
-        self.is_limit = minus >= self.measured
-        self.is_bound = self.is_limit | [_only_bounds(row) for row in rows]
+        self.is_floor = np.array(["min" in row.cells and "max" not in row.cells for row in rows])
+        self.is_limit = (minus >= self.measured) & ~self.is_floor
+        self.is_bound = self.is_limit | [_only_bounds(r) or (r.is_restraint and "max" in r.cells) for r in rows]
+        self.form = Form(power=-1 / 6, ceiling=np.where(self.is_floor, self.measured, np.inf))
         self.stiffness = np.where(self.is_bound, 2.0, 1.0)  # a half-width is no measure of how far a bound may give
         for row, reach in zip(rows, np.where(self.is_limit, self.measured + plus, self.measured), strict=True):
             if reach < _SHORTEST:
                 raise row.error(f"{reach:g} is too short for a distance in Å; is it in nm, or an intensity ratio?")
 
-        pairs = Sites(topology, self.entry.offset).locate(rows, _atom_pairs)
+        pairs = Sites(topology, self.entry.offset).locate(rows, Sites.pairs)
         self.atoms = np.concatenate(pairs)
         self._starts = np.cumsum([0, *map(len, pairs)])
         self._datum = np.repeat(np.arange(len(pairs)), np.diff(self._starts))
-        self.spans = np.sort(topology.residue_of[self.atoms[self._starts[:-1]]], axis=1)
+        summed = [self.entry.ambiguous == "sum" if self.entry.ambiguous else row.is_restraint for row in rows]
+        self._shares = np.where(summed, 1, 1 / np.diff(self._starts))
+        # Of several assignments, the nearest in sequence rules the average.
+        self.spans = np.array([min(np.sort(topology.residue_of[own]).tolist(), key=np.ptp) for own in pairs])
 
     def moments(self, xyz: np.ndarray) -> np.ndarray:
-        return _mean_inverse_sixth(read_only(xyz), read_only(self.atoms), read_only(self._starts))
+        return _inverse_sixths(read_only(xyz), read_only(self.atoms), read_only(self._starts)) * self._shares[:, None]
 
     def excess(self, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         residual, beyond = predicted - self.measured, predicted - np.clip(predicted, *self.bounds())
         return np.where(self.is_bound, beyond, residual), np.where(residual > 0, self.plus, self.minus)
 
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.measured - self.minus, self.measured + self.plus
+        return self.measured - self.minus * ~self.is_floor, self.measured + self.plus
 
     def attainable(self, topology: Topology) -> tuple[np.ndarray, np.ndarray]:
         from dynamice_dist.chain.reach import distance_limits  # SciPy's graphs are slow to import
 
         least, most = distance_limits(topology, self.atoms)
-        return np.minimum.reduceat(least, self._starts[:-1]), np.maximum.reduceat(most, self._starts[:-1])
+        least, most = (
+            (np.add.reduceat(np.maximum(r, 0.1) ** -6.0, self._starts[:-1]) * self._shares) ** (-1 / 6)
+            for r in (least, most.clip(max=1e4))
+        )
+        return least, most
 
     def potentials(self) -> Potentials:
         reach = np.where(self.is_limit, self.measured + self.plus, self.measured)
@@ -151,5 +155,5 @@ class Distances(Observable):
 
     def gradients(self, xyz: np.ndarray, weights: np.ndarray) -> np.ndarray:
         lines = np.diff(xyz[:, self.atoms].astype(np.float64), axis=2)
-        shares = (weights[..., 0] / np.diff(self._starts))[:, self._datum, None, None]
+        shares = (weights[..., 0] * self._shares)[:, self._datum, None, None]
         return shares * 6 * lines / np.vecdot(lines, lines)[..., None] ** 4 * [[1], [-1]]

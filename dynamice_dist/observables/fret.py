@@ -6,8 +6,9 @@ from pydantic import NonNegativeFloat, PositiveFloat
 from dynamice_dist.chain.clashes import CA_STEP
 from dynamice_dist.chain.topology import Topology
 from dynamice_dist.errors import InputError
-from dynamice_dist.formats.tables import Layout, Row
-from dynamice_dist.observables._base import ERROR_HEADINGS, PAIR_HEADINGS, Entry, Observable, Potentials
+from dynamice_dist.formats.rows import Layout, Row
+from dynamice_dist.observables._base import Observable, Potentials
+from dynamice_dist.observables._entry import ERROR_HEADINGS, PAIR_HEADINGS, Entry
 from dynamice_dist.observables._sites import Sites
 
 _LAYOUT = Layout(
@@ -39,7 +40,7 @@ class Fret(Observable):
     unit = ""
     settings = FretEntry
     default_error = 0.02
-    model_error = 0.0074
+    own_error = 0.0074
     zero_is_missing = False
     tells_size = True
 

@@ -4,9 +4,10 @@ import numpy as np
 
 from dynamice_dist.chain.topology import Topology
 from dynamice_dist.errors import InputError
-from dynamice_dist.formats.tables import Layout, Row
-from dynamice_dist.observables._base import RESIDUE_HEADINGS, Entry
-from dynamice_dist.observables._distances import PAIR_LAYOUT, VALUE_COLUMNS, VALUE_HEADINGS, Distances
+from dynamice_dist.formats.rows import Layout, Row
+from dynamice_dist.observables._distances import VALUE_COLUMNS, VALUE_HEADINGS, DistanceEntry, Distances, pair_layout
+from dynamice_dist.observables._entry import RESIDUE_HEADINGS
+from dynamice_dist.observables._sites import Sites
 
 _ONE_LABEL = Layout(
     RESIDUE_HEADINGS | {"atom": "atom_name"} | VALUE_HEADINGS,
@@ -16,7 +17,7 @@ _ONE_LABEL = Layout(
 _AS_SECOND = {"residue": "res2", "residue_name": "res2_name", "atom": "atom2"}
 
 
-class PreEntry(Entry):
+class PreEntry(DistanceEntry):
     label: int | None = None  # the labelled residue, as the file counts, for a table of residues and distances
     label_atom: str | None = None  # CB, or CA at a glycine
 
@@ -32,11 +33,9 @@ class Pres(Distances):
         if entry.label is None:
             if entry.label_atom:
                 raise InputError(f"{where}: `label_atom` needs `label`")
-            self._bind(self._read(PAIR_LAYOUT, VALUE_COLUMNS), topology)
+            self._bind(self._read(pair_layout("lower", "upper"), VALUE_COLUMNS), topology)
             return
-        index = entry.label + entry.offset - 1
-        if not 0 <= index < len(topology.sequence):
-            raise InputError(f"{where}: label {entry.label} is outside the chain; is an `offset:` needed?")
+        index = Sites(topology, entry.offset).label(entry.label, where)
         atom = entry.label_atom or ("CA" if topology.sequence[index] == "G" else "CB")
         ends = {"res1": str(entry.label), "atom1": atom, "atom2": "H"}
         rows = self._read(_ONE_LABEL, VALUE_COLUMNS)

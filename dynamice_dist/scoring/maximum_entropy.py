@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from dynamice_dist.scoring.scorer import loss_slopes, loss_terms
+from dynamice_dist.scoring.loss import loss_slopes, loss_terms
 from dynamice_dist.scoring.target import Target
 
 LEAST_EFFECTIVE_SHARE = 0.1
@@ -26,8 +26,9 @@ def _minimise(target: Target, moments: list[np.ndarray], theta: float, start: np
         for observable, fitted, own in zip(target.observables, target.fitted, moments, strict=True):
             if fitted.any():
                 mean = np.tensordot(weights, own, 1)
-                value += loss_terms(observable, mean)[fitted].sum() / theta
-                slope += np.tensordot(own, loss_slopes(observable, mean) * fitted[:, None], 2) / theta
+                calibration = observable.calibration(mean)
+                value += loss_terms(observable, observable.predict(mean, calibration))[fitted].sum() / theta
+                slope += np.tensordot(own, loss_slopes(observable, mean, calibration) * fitted[:, None], 2) / theta
         return value, weights * (slope - weights @ slope)
 
     found = minimize(objective, start, jac=True, method="L-BFGS-B", options={"gtol": 1e-4 / len(start), "maxiter": 500})

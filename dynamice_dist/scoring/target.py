@@ -39,13 +39,19 @@ class Target:
     held_out: list[np.ndarray]
     fitted: list[np.ndarray]
     credited: list[np.ndarray]  # those that the network is to fit
+    sizing: list[np.ndarray]  # those that the field's terms for the whole chain are to fit
     masses: np.ndarray  # (atoms,)
+    alphas: np.ndarray  # (residues,) the CA atoms
     anchors: np.ndarray  # (pairs, 2)
     ensemble_size: int
 
     @property
     def has_data(self) -> bool:
         return any(rows.any() for rows in self.fitted)
+
+    @property
+    def fits_size(self) -> bool:
+        return any(rows.any() for rows in self.sizing)
 
     @classmethod
     def of(
@@ -56,8 +62,13 @@ class Target:
         held_out = [numbers == fold for numbers in fold_numbers(observables, folds)]
         fitted = [(o.entry.use == "fit") & ~b & ~h for o, b, h in zip(observables, beyond, held_out, strict=True)]
         # Long-range costs would drown local data in noise, and the field fits them better.
-        credited = [
-            rows & (np.ptp(o.spans, axis=1) < _FIELD_ALONE) if has_field and o.potentials() else rows
-            for o, rows in zip(observables, fitted, strict=True)
-        ]
-        return cls(observables, beyond, held_out, fitted, credited, topology.masses, anchor_pairs(topology), size)
+        credited, sizing = [], []
+        for o, rows in zip(observables, fitted, strict=True):
+            has_terms = has_field and o.potentials() is not None
+            sizing.append(rows & (has_field and o.tells_size and not has_terms))
+            credited.append(rows & (np.ptp(o.spans, axis=1) < _FIELD_ALONE) if has_terms else rows & ~sizing[-1])
+        alphas = np.array([own["CA"] for own in topology.residues])
+        blinded = [o.without(rows) if rows.any() else o for o, rows in zip(observables, held_out, strict=True)]
+        return cls(
+            blinded, beyond, held_out, fitted, credited, sizing, topology.masses, alphas, anchor_pairs(topology), size
+        )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dynamice_dist.observables import Observable
+from dynamice_dist.observables import Calibration, Observable
 
 
 @dataclass(frozen=True)
@@ -13,7 +13,7 @@ class Agreement:
     file: str | None  # None for a value that stands in the config
     use: str  # "fit" or "validate"
     n: int  # how many data
-    rmsd: float  # between measured and back-calculated, with nothing refitted
+    rmsd: float  # between measured and back-calculated, with nothing refitted but free scales and offsets
     chi2: float  # per datum, by the experimental errors; an upper limit counts only where it is broken
     xeisd: float  # log density; higher is better
     violated: float  # the share of data outside their bounds, or more than their error off
@@ -28,31 +28,29 @@ class Score:
     rg: float  # Å, the mean over conformers
 
 
-def xeisd_terms(observable: Observable, mean: np.ndarray) -> np.ndarray:
+def xeisd_terms(observable: Observable, mean: np.ndarray, calibration: Calibration | None = None) -> np.ndarray:
     """Each datum's X-EISD score in ensembles with mean moments (..., data, k), shape (..., data).
 
     This is the log density at the best value of the model's nuisance parameters. They enter linearly, so it
     has a closed form, which cannot underflow.
     """
-    variances = observable.nuisance_variances()
-    added = mean**2 @ variances[:-1] + variances[-1]
-    log_widths = np.log(2 * np.pi * variances[variances > 0]).sum() / 2
-    squared = (observable.predict(mean) - observable.measured) ** 2
-    errors = observable.errors
+    (of_slopes, of_offset), errors = observable.nuisance_variances(), observable.errors
+    added = mean**2 @ of_slopes + of_offset
+    log_widths = (np.log(2 * np.pi * of_slopes[of_slopes > 0]).sum() + np.log(2 * np.pi * of_offset)) / 2
+    squared = observable.weight * (observable.predict(mean, calibration) - observable.measured) ** 2
     return -squared / (2 * (errors**2 + added)) - np.log(np.sqrt(2 * np.pi) * errors) - log_widths
 
 
 def agreement(observable: Observable, mean: np.ndarray, rows: np.ndarray | slice = slice(None)) -> Agreement:
     """The figures of some `rows` for mean moments (ensembles, data, k), each averaged over the ensembles."""
-    entry, predicted = observable.entry, observable.predict(mean)
-    (excess, errors), (low, high) = observable.excess(predicted), observable.bounds()
+    entry, (residuals, sigmas, violated) = observable.entry, observable.compare(mean, rows)
     return Agreement(
         type=entry.type,
         file=str(entry.file) if entry.file else None,
         use=entry.use,
-        n=len(observable.measured[rows]),
-        rmsd=float(np.sqrt(np.mean((predicted - observable.measured)[:, rows] ** 2, axis=-1)).mean()),
-        chi2=float(np.mean((excess / errors)[:, rows] ** 2)),
+        n=residuals.shape[1],
+        rmsd=float(np.sqrt(np.mean(residuals**2, axis=-1)).mean()),
+        chi2=float(np.mean(sigmas**2)),
         xeisd=float(xeisd_terms(observable, mean)[:, rows].sum(axis=-1).mean()),
-        violated=float(np.mean(((predicted < low) | (predicted > high))[:, rows])),
+        violated=float(violated.mean()),
     )
