@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
+from dynamice_dist.learning import bulk
 from dynamice_dist.model.contacts import NO_CONTACTS, RADIUS, Contacts
 from dynamice_dist.model.policy import Policy
 from dynamice_dist.scoring.diversity import Drift, Portrait
@@ -24,9 +25,7 @@ _FEW = 2.0
 _STRONGEST = -3.0, 1.25
 _SOLVATION, _SOLVATION_GAIN = (-0.05, 0.5), 1.5  # kT; a chain much stickier than the prior collapses only slowly
 _SERIES_ERROR = 0.5
-# Size data move the size in kT for the prior's Rg², and the solvation in these kT, within this range and so far.
-_SOLVATION_UNIT, _BULK_RANGE, _LONGEST_STEP = 0.1, np.array([[-3.0, -3.0], [30.0, 5.0]]), 2.0
-_WIDEST_WALL = 13.0  # Å beside size data; a wider one shapes the chain, which those data know better
+_WIDEST_WALL = 8.5  # Å beside size data; a wider one shapes the chain, which those data know better
 SWELLING = 1.08  # how far distances alone may take Rg above the prior's: by about the prior's own error
 _LARGEST_RESIDUAL = 0.4  # relative; one wild row then counts as no more than a poor one
 LEAST_DIVERSITY = 0.4  # of distances; below it the field is weakened
@@ -41,28 +40,11 @@ def _likeness(spans: np.ndarray, blur: float) -> sparse.csr_array:
     return sparse.csr_array((np.exp(-squared / (2 * widths[rows] ** 2)), (rows, columns)))
 
 
-def _by_size(policy: Policy, batch: Batch, prior: Portrait, rate: float, prior_weight: float) -> Policy:
-    """Part of a Newton step in size and solvation. A curve tells them apart, since solvation acts at every scale."""
-    units = np.array([prior.rg[0] ** -2, _SOLVATION_UNIT])
-    now, (low, high) = np.concatenate([policy.size, policy.solvation]) / units, _BULK_RANGE
-    spread = prior_weight * batch.bulk_spread * np.outer(units, units) + 1e-3 * np.eye(2)
-    curvature, slope = (
-        batch.bulk_slopes[:2] * np.outer(units, units) + spread,
-        batch.bulk_slopes[2] * units + spread @ now,
-    )
-    free = ~(((now <= low + 1e-3) & (slope > 0)) | ((now >= high - 1e-3) & (slope < 0)))
-    step = np.zeros(2)
-    step[free] = np.linalg.solve(curvature[np.ix_(free, free)], slope[free])
-    step *= _GAIN * rate * _LONGEST_STEP / max(np.abs(step).max(), _LONGEST_STEP)
-    size, solvation = ((now - step).clip(low, high) * units)[:, None]
-    return policy._replace(size=size, solvation=solvation)
-
-
 @dataclass(frozen=True)
 class LongRange:
     """The field terms of one protein, one for each fitted datum between residues far enough apart."""
 
-    contacts: Contacts
+    contacts: Contacts  # these terms, and then the shells of `bulk`
     rows: np.ndarray  # (terms,) in all data, end to end
     closeness: np.ndarray  # (terms,) as in `Potentials`, times the stiffness
     errors: np.ndarray  # (terms,) relative
@@ -87,7 +69,14 @@ class LongRange:
                 pairs.append(np.column_stack([own.atoms, start + own.datum, share])[np.isin(own.datum, used)])
             start += len(fitted)
         if not terms:
-            return cls(NO_CONTACTS, np.zeros(0, int), np.zeros(0), np.zeros(0), sparse.csr_array((0, 0)), False)
+            return cls(
+                bulk.with_shells(NO_CONTACTS, target),
+                np.zeros(0, int),
+                np.zeros(0),
+                np.zeros(0),
+                sparse.csr_array((0, 0)),
+                False,
+            )
         terms.sort(key=lambda term: term[0])  # only terms of one blur, that is of one kind, are alike
         blur, steep, rows, reach, closeness, errors, spans = map(np.array, zip(*terms, strict=True))
         likeness = sparse.block_diag([_likeness(spans[blur == kind], kind) for kind in np.unique(blur)], "csr")
@@ -101,7 +90,7 @@ class LongRange:
         errors = np.maximum(errors, _SERIES_ERROR * np.sqrt(1 - 1 / crowd) * steep)
         contacts = Contacts(table[:, :2].astype(int), term, table[:, 3] * share[term], reach, steep)
         sized = any(o.tells_size and fitted.any() for o, fitted in zip(target.observables, target.fitted, strict=True))
-        return cls(contacts, rows, closeness, errors, smoothing, not sized)
+        return cls(bulk.with_shells(contacts, target), rows, closeness, errors, smoothing, not sized)
 
     def step(
         self, target: Target, policy: Policy, batch: Batch, prior: Portrait, rate: float, prior_weight: float
@@ -110,7 +99,7 @@ class LongRange:
         if len(self.rows):
             policy = self._by_distances(target, policy, batch, prior, rate, prior_weight)
         if target.fits_size:
-            policy = _by_size(policy, batch, prior, rate, prior_weight)
+            policy = bulk.step(policy, batch, prior.rg[0], rate, prior_weight)
         if Drift.between(prior, batch.portrait).distance_diversity < LEAST_DIVERSITY:
             policy = policy._replace(contacts=0.8 * policy.contacts, size=0.8 * policy.size)
         changes = {
@@ -131,10 +120,11 @@ class LongRange:
         solvation = (policy.solvation + _SOLVATION_GAIN * rate * raw.mean()).clip(*_SOLVATION)
         decay = _DECAY * prior_weight * self.errors**2
         # Dividing keeps the decay stable however large the errors or the weight are.
-        strengths = (policy.contacts + step * residual) / (1 + step * decay)
+        strengths, shells = np.split(policy.contacts, [len(self.rows)])
+        strengths = (strengths + step * residual) / (1 + step * decay)
         if target.fits_size:
             widest = np.where(self.contacts.steep, _WIDEST_WALL / RADIUS / self.contacts.reach, np.inf)
-            return policy._replace(contacts=np.minimum(strengths, widest))
+            return policy._replace(contacts=np.concatenate([np.minimum(strengths, widest[: len(strengths)]), shells]))
         # An r⁻⁶ average is blind to how far the far conformers are, so it is no evidence for a swollen chain.
         swelling = np.log(batch.portrait.rg / (SWELLING * prior.rg)) * self.guards_size
         size = np.maximum(policy.size + _SIZE_GAIN * rate * swelling / prior.rg**2, 0)

@@ -57,7 +57,7 @@ def gradient(problem: Problem, policy: Policy, batch: Batch, device: torch.devic
 
 
 def _natural(features: np.ndarray, slope: np.ndarray) -> np.ndarray:
-    """The steepest direction per nat, for a `slope` (residues, k) in the factors on `features` (chains, residues, k)."""
+    """The steepest direction per nat, for a `slope` (residues, k) in factors on `features` (chains, residues, k)."""
     centred = (features - features.mean(axis=0)).transpose(1, 2, 0)
     covariance = centred @ centred.swapaxes(1, 2) / len(features) + _RIDGE * np.eye(slope.shape[1])
     return np.linalg.solve(covariance, slope[..., None])[..., 0]

@@ -40,6 +40,6 @@ class LearnerState(NamedTuple):
 
     @classmethod
     def start(cls, problem: Problem) -> "LearnerState":
-        terms = len(problem.long_range.rows) if problem.long_range else 0
+        terms = len(problem.long_range.contacts.reach) if problem.long_range else 0
         zero = Policy.zero(len(problem.sequence), problem.prior, terms, problem.type_weights is not None)
         return cls(0, zero, zero, zero, zero, zero.network, np.zeros(0), Portrait(*np.zeros((3, 0))))

@@ -38,8 +38,8 @@ class Batch(NamedTuple):
     loss: float  # on the fitted data, per ensemble
     credit: np.ndarray  # (3, conformers, residues) the part of each class, φ and ψ in the conformer's cost
     curvature: np.ndarray  # (3, residues) about that of the loss, per nat of change in each class, φ and ψ
-    bulk_spread: np.ndarray  # (2, 2) the covariance of what `Policy.size` and `Policy.solvation` multiply
-    bulk_slopes: np.ndarray  # (3, 2) the loss's curvature and slope in those two
+    bulk_spread: np.ndarray  # (terms, terms) the covariance of what the field's size, solvation and shells multiply
+    bulk_slopes: np.ndarray  # (terms + 1, terms) the loss's curvature and slope in those
 
 
 class Scorer:
@@ -55,8 +55,11 @@ class Scorer:
     def assess(self, target: Target, *chunks: Measured) -> Batch:
         """Judge the `chunks`, which together make a whole number of ensembles."""
         tokens, rg, distances, contacts = map(np.concatenate, zip(*(chunk[:4] for chunk in chunks), strict=True))
-        bulk = np.column_stack([rg**2, contacts])
-        steps, by_size = np.zeros((2, tokens.shape[1] + 1, len(tokens) + 1)), np.zeros((3, 2))
+        bulk = np.column_stack([rg**2, contacts, (1 / (1 + (distances[..., None] / target.radii) ** 6)).sum(axis=1)])
+        steps, by_size = (
+            np.zeros((2, tokens.shape[1] + 1, len(tokens) + 1)),
+            np.zeros((bulk.shape[1] + 1, bulk.shape[1])),
+        )
         values, predicted, agreements, held_out, xeisd, loss = [], [], [], [], 0.0, 0.0
         for k, (observable, fitted) in enumerate(zip(target.observables, target.fitted, strict=True)):
             moments = np.concatenate([chunk.moments[k] for chunk in chunks])

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from dynamice_dist.chain.topology import Topology
-from dynamice_dist.observables import Observable
+from dynamice_dist.observables import Observable, expected_rg
 from dynamice_dist.scoring.diversity import anchor_pairs
 
 _FIELD_ALONE = 8  # residues apart
+_SHELLS = np.array([0.35, 0.65, 1.2, 2.0])  # of the expected Rg
 
 
 def unreachable(observable: Observable, topology: Topology) -> np.ndarray:
@@ -43,6 +44,7 @@ class Target:
     masses: np.ndarray  # (atoms,)
     alphas: np.ndarray  # (residues,) the CA atoms
     anchors: np.ndarray  # (pairs, 2)
+    radii: np.ndarray  # (shells,) Å within which the field can favour the anchors, to shape a curve
     ensemble_size: int
 
     @property
@@ -68,7 +70,18 @@ class Target:
             sizing.append(rows & (has_field and o.tells_size and not has_terms))
             credited.append(rows & (np.ptp(o.spans, axis=1) < _FIELD_ALONE) if has_terms else rows & ~sizing[-1])
         alphas = np.array([own["CA"] for own in topology.residues])
+        radii = _SHELLS * expected_rg(topology) if sum(rows.sum() for rows in sizing) > len(_SHELLS) else np.zeros(0)
         blinded = [o.without(rows) if rows.any() else o for o, rows in zip(observables, held_out, strict=True)]
         return cls(
-            blinded, beyond, held_out, fitted, credited, sizing, topology.masses, alphas, anchor_pairs(topology), size
+            blinded,
+            beyond,
+            held_out,
+            fitted,
+            credited,
+            sizing,
+            topology.masses,
+            alphas,
+            anchor_pairs(topology),
+            radii,
+            size,
         )

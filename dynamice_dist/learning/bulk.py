@@ -1,0 +1,38 @@
+"""Learning the field's terms for the whole chain, from SAXS and radii, by damped Newton steps."""
+
+import numpy as np
+
+from dynamice_dist.model.contacts import DEPTH, Contacts
+from dynamice_dist.model.policy import Policy
+from dynamice_dist.scoring.scorer import Batch
+from dynamice_dist.scoring.target import Target
+
+_GAIN, _MOST = 10.0, 0.5  # on the learning rate; more of a step would oscillate, since sampling lags by one
+_LONGEST = 1.5  # of a whole step, in standard deviations of the energy that it adds
+_DAMPING = 0.3  # per nat; a direction that the data hardly see is mostly sampling noise
+_SIZES, _SOLVATIONS, _SHELLS = (-3.0, 30.0), (-0.1, 0.5), (-1.25, 1.25)  # kT; the first for the prior's Rg²
+
+
+def with_shells(contacts: Contacts, target: Target) -> Contacts:
+    """The `contacts` followed by a term for each of the target's radii, which acts on all its anchors alike."""
+    count, pairs = len(target.radii), len(target.anchors)
+    terms, shares = len(contacts.reach) + np.repeat(np.arange(count), pairs), np.full(count * pairs, 1 / DEPTH)
+    shells = Contacts(np.tile(target.anchors, (count, 1)), terms, shares, target.radii, np.zeros(count, bool))
+    return Contacts(*map(np.concatenate, zip(contacts, shells, strict=True)))
+
+
+def step(policy: Policy, batch: Batch, prior_rg: float, rate: float, prior_weight: float) -> Policy:
+    """The `policy` with its size, solvation and shells moved towards the data."""
+    shells = len(batch.bulk_spread) - 2
+    pairs, own = np.split(policy.contacts, [len(policy.contacts) - shells])
+    now = np.concatenate([policy.size, policy.solvation, own])
+    low, high = np.array([np.divide(_SIZES, prior_rg**2), _SOLVATIONS, *[_SHELLS] * shells]).T
+    spread = batch.bulk_spread + np.diag(1e-3 * np.diag(batch.bulk_spread) + 1e-6)  # the terms overlap
+    curvature = batch.bulk_slopes[:-1] + (prior_weight + _DAMPING) * spread
+    slope = batch.bulk_slopes[-1] + prior_weight * spread @ now
+    free = np.where(slope > 0, now > 0.999 * low, now < 0.999 * high)
+    change = np.zeros(len(now))
+    change[free] = np.linalg.solve(curvature[np.ix_(free, free)], slope[free])
+    change *= min(_GAIN * rate, _MOST) / max(1, np.sqrt(change @ spread @ change) / _LONGEST)
+    size, solvation, own = np.split((now - change).clip(low, high), [1, 2])
+    return policy._replace(size=size, solvation=solvation, contacts=np.concatenate([pairs, own]))
