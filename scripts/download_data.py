@@ -4,7 +4,7 @@
 
 Each file is pinned to a commit and a checksum. The measurements are third parties' published results:
 Lincoff et al. 2020 (doi:10.1038/s42004-020-0323-0) and doi:10.1021/acs.jpcb.0c02924, in repositories under the
-MIT licence, and example conformers from SPyCi-PDB, under Apache-2.0.
+MIT licence; a SAXS curve from ColabCALVADOS, under GPL-3.0; and example conformers from SPyCi-PDB, under Apache-2.0.
 """
 
 import argparse
@@ -19,6 +19,7 @@ _XEISD_EARLIER = "Oufan75/X-EISD/956393fdd74a6c99376b190f0a4d4272c79f380f/exp_da
 _FERRIE = (
     "jferrie3/AbInitioVO-and-FastFloppyTail/191e05ec225aa58edef404a47efee51b4c08928d/Analysis_Scripts/Data_Compiled"
 )
+_KULL = "KULL-Centre/ColabCALVADOS/518f2d4eb8e483f32e0a41ef6b27a9fcbc36b30a/data/SAXS"
 _SPYCI = "julie-forman-kay-lab/SPyCi-PDB/afe9b85c005e66d6f25fcedc30775ec5ac06db26/example"
 FILES = {  # below proteins/: the folder that it comes from, and its SHA-256
     "drksh3/xeisd/drksh3_JC.txt": (_XEISD, "480bf42e397a449a29a788c2597a3dc34e471d17005a7f60cd004cb03de3bab2"),
@@ -30,6 +31,7 @@ FILES = {  # below proteins/: the folder that it comes from, and its SHA-256
     "asyn/xeisd/asyn_efret.txt": (_XEISD_EARLIER, "1d83f2dd70643b32004d638489c4138b881ab6daac3a7ddd11e0adaceef664b0"),
     "asyn/xeisd/asyn_mod_CS.txt": (_XEISD_EARLIER, "e5b803b32f0126b1aced81feb8e075b89212007ccc3195bd0ed4e64147944b85"),
     "asyn/ferrie/Bax_3JHNHa.csv": (_FERRIE, "e38c3f884ea8ee6e2b861f43bebe191df379371638890746f1d1861ed4310287"),
+    "asyn/kull/aSyn.dat": (_KULL, "e4461b0facc3ec243b9974b620cd58687a1538f895253f652b21fa02d335a22f"),
     "drksh3/pool/drksh3_csss_100.tar.xz": (_SPYCI, "6f879a5d62b6c75f45a39aa40fb673c325e42807814f0dedb4f83723bc27b331"),
 }
 

@@ -2,7 +2,7 @@
 
     python scripts/table1.py ../shared/data --work table1-runs --out docs/table1.md
 
-It takes about four hours on two cores. Runs and their ensembles stay in the work folder, so the same command resumes.
+It takes about three hours on two cores. Runs and their ensembles stay in the work folder, so the same command resumes.
 """
 
 import argparse
@@ -27,36 +27,43 @@ from dynamice_dist.likeness import shapes
 from dynamice_dist.protein import Protein
 from dynamice_dist.scoring.diversity import BASINS, basins
 from dynamice_dist.scoring.selection import select
+from dynamice_dist.scoring.target import Target
 from dynamice_dist.scoring.xeisd import agreement
 
 ROOT = Path(__file__).resolve().parents[1]
 ENSEMBLES, SIZE = 50, 100  # the paper's protocol
+SLOW_ENSEMBLES = 20
 # Each pair of labels is left out in turn. In the first four a near neighbour of most stays in the fit.
 HELD_OUT = [(20, 85), (24, 87), (42, 103), (62, 120), (20, 24), (42, 62), (85, 87), (103, 120)]
 BRIEF = {"max_iterations": 30}  # for the fits to some of the PREs
 COLUMNS = {
     "jc": ("J, Hz", 3), "noe": ("NOE, Å", 2), "pre": ("PRE, Å", 2), "fret": ("FRET", 3),
+    "cs": ("Shifts, ppm", 3), "saxs": ("SAXS", 3),
     "rg": ("Rg, Å", 1), "ree": ("Ree, Å", 1), "asphericity": ("Asphericity", 2),
 }  # fmt: skip
 PUBLISHED = {  # in the order of COLUMNS
     "drksh3": {
-        "Unfitted, loop + extended": (1.440, 6.343, 7.711, 0.228, 23.16, 55.51, 0.431),
-        "Reweighted": (1.398, 5.208, 7.213, 0.208, 22.35, 52.95, 0.421),
-        "DynamICE": (0.693, 5.242, 6.346, 0.119, 20.28, 48.58, 0.401),
+        "Unfitted, loop + extended": (1.440, 6.343, 7.711, 0.228, 0.495, 0.007, 23.16, 55.51, 0.431),
+        "Reweighted": (1.398, 5.208, 7.213, 0.208, 0.493, 0.007, 22.35, 52.95, 0.421),
+        "DynamICE": (0.693, 5.242, 6.346, 0.119, 0.478, 0.004, 20.28, 48.58, 0.401),
     },
     "asyn": {
-        "Unfitted, loop + helix": (0.622, None, 9.923, 0.103, 33.99, 78.66, 0.426),
-        "Reweighted, loop + helix": (0.528, None, 6.372, 0.112, 35.09, 83.48, 0.444),
-        "DynamICE, loop + helix": (0.524, None, 8.992, 0.145, 43.81, 101.25, 0.441),
-        "Unfitted, loop + extended": (0.704, None, 10.088, 0.108, 37.18, 84.73, 0.443),
-        "Reweighted, loop + extended": (0.622, None, 6.200, 0.119, 38.49, 87.89, 0.432),
-        "DynamICE, loop + extended": (0.655, None, 9.365, 0.133, 42.37, 98.80, 0.426),
+        "Unfitted, loop + helix": (0.622, None, 9.923, 0.103, 0.612, None, 33.99, 78.66, 0.426),
+        "Reweighted, loop + helix": (0.528, None, 6.372, 0.112, 0.638, None, 35.09, 83.48, 0.444),
+        "DynamICE, loop + helix": (0.524, None, 8.992, 0.145, 0.566, None, 43.81, 101.25, 0.441),
+        "Unfitted, loop + extended": (0.704, None, 10.088, 0.108, 0.558, None, 37.18, 84.73, 0.443),
+        "Reweighted, loop + extended": (0.622, None, 6.200, 0.119, 0.550, None, 38.49, 87.89, 0.432),
+        "DynamICE, loop + extended": (0.655, None, 9.365, 0.133, 0.588, None, 42.37, 98.80, 0.426),
     },
+}
+UNFITTED = {  # beside the configs' data
+    "drksh3": {"cs": "xeisd/drksh3_CS.txt", "saxs": "xeisd/unfolded_saxs_exp.txt"},
+    "asyn": {"cs": "xeisd/asyn_mod_CS.txt", "saxs": "kull/aSyn.dat"},
 }
 # The paper's method: its pool, the classes, the seeds, and settings that cut the longer chain's run short.
 PAPER_RUNS = {
     "drksh3": ("loop + extended", "LE", (1, 2, 3), {}),
-    "asyn": ("loop + helix", "LH", (1,), {"epochs": 15, "max_iterations": 100}),
+    "asyn": ("loop + helix", "LH", (1,), {"ensembles": 20, "epochs": 15, "max_iterations": 100}),
 }
 Row = dict  # per column its mean and deviation; `helix` and `ppii` per residue; `held_out`; `wall` in s
 
@@ -69,7 +76,8 @@ class Study:
         self.work.mkdir(parents=True, exist_ok=True)
         text = (ROOT / f"configs/{name}.yaml").read_text(encoding="utf-8")
         self.document = yaml.safe_load(text.replace("../../shared/data", data.as_posix()))
-        self.protein = Protein(self.config("all"))
+        more = [{"type": kind, "file": str(data / "proteins" / name / file)} for kind, file in UNFITTED[name].items()]
+        self.protein = Protein(self.config("all", data=self.document["data"] + [m | {"use": "validate"} for m in more]))
 
     def config(self, name: str, **changes: object) -> Path:
         (self.work / f"{name}.yaml").write_text(yaml.safe_dump(self.document | {"name": name} | changes))
@@ -93,9 +101,13 @@ class Study:
             zip(("rg", "ree", "asphericity"), shapes(topology, xyz).reshape(3, -1, SIZE).mean(-1), strict=True)
         )
         for observable in self.protein.observables:
-            moments = observable.moments(xyz)
+            if held_out and observable.type != "pre":
+                continue
+            some = xyz[: SLOW_ENSEMBLES * SIZE] if observable.type in UNFITTED[self.name] else xyz
+            moments = np.concatenate([observable.moments(piece) for piece in np.split(some, len(some) // SIZE)])
             means = moments.reshape(-1, 1, SIZE, *moments.shape[1:]).mean(axis=2)
-            figures[observable.type] = [agreement(observable, mean).rmsd for mean in means]
+            figure = "chi2" if (self.name, observable.type) == ("asyn", "saxs") else "rmsd"
+            figures[observable.type] = [getattr(agreement(observable, mean), figure) for mean in means]
             if observable.type == "pre":
                 row["held_out"] = [agreement(observable, means[:, 0], rows).rmsd for rows in held_out]
         row["helix"] = (secondary_structure(topology, xyz[:2000]) == CLASSES.index("H")).mean(axis=0).tolist()
@@ -104,6 +116,7 @@ class Study:
 
     def reweighted(self) -> Ensemble:
         pool, target = self.pool(), self.protein.target
+        target = Target.of([o for o in target.observables if o.entry.use == "fit"], pool.topology, SIZE)
         moments = [observable.moments(pool.coordinates) for observable in target.observables]
         chosen = [select(target, moments, SIZE, 10_000, np.inf, seed) for seed in range(ENSEMBLES)]
         return Ensemble(pool.topology, pool.tokens[np.concatenate(chosen)])
@@ -156,7 +169,8 @@ def main_table(name: str, rows: dict[str, Row]) -> str:
         lines.append([label, *cells, f"{row['wall']:.0f}" if row.get("wall") else ""])
     for label, values in PUBLISHED[name].items():
         by_key = dict(zip(COLUMNS, values, strict=True))
-        lines.append([f"*Published: {label}*", *(f"{by_key[key]:.{COLUMNS[key][1]}f}" for key in shown), ""])
+        cells = [f"{by_key[key]:.{COLUMNS[key][1]}f}" if by_key[key] else "" for key in shown]
+        lines.append([f"*Published: {label}*", *cells, ""])
     return table(["", *(COLUMNS[key][0] for key in shown), "Wall, s"], lines)
 
 
@@ -181,7 +195,7 @@ def held_out_table(study: Study) -> str:
     for pair, rows, before in zip(HELD_OUT, masks, study.judge(study.pool(), masks)["held_out"], strict=True):
         name = "without{}_{}".format(*pair)
         data = study.some_pres(name, lambda table, rows=rows: ~rows)
-        (after,) = study.fitted(name, 20, [rows], data=data, **BRIEF)["held_out"]
+        (after,) = study.fitted(name, 10, [rows], data=data, **BRIEF)["held_out"]
         gains.append(1 - after / before)
         lines.append(["{}, {}".format(*pair), f"{before:.2f}", f"{after:.2f}", f"{gains[-1]:.0%}"])
     return table(
@@ -194,13 +208,14 @@ PAGE = """# The paper's Table 1, redone
 
 `scripts/table1.py` writes this page. Each figure is the mean ± standard deviation over 50 fresh ensembles of 100
 conformers, which is the DynamICE paper's protocol. Data columns are RMSDs to experiment. All runs use the defaults
-with `ensemble_size: 100`. Wall times are on {cores} cores, with Ray's start-up, and the first includes compiling. A run
-that did not have those cores to itself has none.
+with `ensemble_size: 100`. Wall times are on {cores} cores, with Ray's start-up; a run that did not have those cores to
+itself has none. Shifts and SAXS are never fitted here, and are means over 20 ensembles. They have referencing offsets,
+and a scale and background, where the published figures come from UCBShift and CRYSOL.
 
 "Reweighted" is X-EISD's greedy selection of 100 from 5,000 conformers of the prior, in 10,000 swaps. It is judged on
-the conformers that it picked, which flatters it. The paper's method is pre-trained for 15 epochs on 5,000 conformers
-drawn from the shipped prior, where the published pools came from IDPConformerGenerator. It stops after at most 200
-iterations for drkN SH3 and 100 for α-synuclein. Shifts and SAXS are not data types here, so those columns are missing.
+the conformers that it picked, which flatters it. The paper's method is pre-trained on 5,000 conformers drawn from the
+shipped prior, where the published pools came from IDPConformerGenerator. For α-synuclein it has 15 epochs, is stopped
+at 100 iterations, and is judged on 20 ensembles.
 
 ## drkN SH3
 
@@ -218,15 +233,17 @@ By DSSP (H, G and I), over 2,000 conformers. The paper reports a rise to 10-30% 
 
 Fitted to J and PRE. FRET, here without a linker factor, was not fitted. The couplings are `Bax_3JHNHa.csv` from
 Ferrie's collection, a stand-in for the authors' unpublished file, so the J column does not compare exactly. The PRE
-RMSD is over all 762 rows, the 12 that no chain can meet included. SAXS gives a Guinier Rg of 37 Å. The fit to
-PREs within 10 residues is stopped at 30 iterations, and its PRE column is over all rows too.
+RMSD is over all 762 rows, the 12 that no chain can meet included. SAXS gives a Guinier Rg of 37 Å, and its column is χ²
+per point of `aSyn.dat`, since the paper's curve is unpublished. Two rows of the authors' shifts are 7 and 10 ppm off,
+and make most of that RMSD. The fit to PREs within 10 residues is stopped at 30 iterations and judged on 20 ensembles,
+and its PRE column is over all rows too.
 
 {asyn}
 
 ### Labels that the fit never saw
 
-PRE RMSD of two labels' rows, from the default method's fit to the other six labels and three quarters of the
-couplings, stopped at 30 iterations (20 ensembles).
+PRE RMSD of two labels' rows, from the default method's fit to the other six labels and the couplings,
+stopped at 30 iterations (10 ensembles). Each label is left out twice: with a distant label, and with the next one.
 
 {held_out}
 

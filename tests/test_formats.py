@@ -65,7 +65,9 @@ def test_every_real_file_reads_with_all_its_rows(data, read):
             path.name, sum(len(row) > 3 or float(row[1 if kind != "cs" else 2]) != 0 for row in rows)
         )
         expected = expected and expected - (path.parts[-3:] == ("paaa2", "borthakur", "CS.exp.dat"))  # an N named C
-        count = len(found._points[0]) + int(re.sub(r"\D.*", "", "0" + found.notes[-1])) * ("beyond" in found.notes[-1]) if kind == "saxs" else len(found.measured)  # fmt: skip
+        count = len(found.measured)
+        if kind == "saxs":
+            count = len(found._points[0]) + sum(int(note.split()[0]) for note in found.notes if "beyond" in note)
         assert expected in (None, count), path
 
 
@@ -91,7 +93,8 @@ def test_one_data_set_reads_the_same_from_each_collection(data, read):
         ("proteins/asyn/kull/aSyn.dat", 140, "nm"), ("proteins/asyn/borthakur/SAXS.exp.dat", 140, "Å"),
         ("proteins/histatin5/kull/Hst5.dat", 24, "nm"), ("proteins/rs_peptide/kull/RS.dat", 24, "Å"),
         ("proteins/paaa2/ped/5AAA-saxs.dat", 71, "nm"), ("proteins/drksh3/ped/8AAC-saxs.dat", 59, "Å"),
-        ("formats/saxs/NLS.dat", 46, "nm"), ("formats/saxs/SASDJG5.dat", 250, "Å"), ("formats/saxs/SASDJQ4.dat", 300, "Å"),
+        ("formats/saxs/NLS.dat", 46, "nm"), ("formats/saxs/SASDJG5.dat", 250, "Å"),
+        ("formats/saxs/SASDJQ4.dat", 300, "Å"),
     ],
 )  # fmt: skip
 def test_the_unit_of_q_is_inferred_and_said(data, read, name, sequence, unit):
@@ -142,7 +145,7 @@ def test_the_other_examples_read_or_name_what_stands_in_the_way(data, read):
 @pytest.mark.parametrize(
     "text",
     [
-        "assign (resid 3 and name HB#)(resid 6 and name HN) 4.0 2.2 1.0\n  or (resid 3 and name HB#)(resid 7 and name H)",
+        "assign (resid 3 and name HB#)(resid 6 and name HN) 4.0 2.2 1.0\nor(resid 3 and name HB#)(resid 7 and name H)",
         'set echo=off end\n{ a\nb } ASSI {1}\n(( segid "  " and resi 3 and name hb% ))\n'
         "((resid 6 or resid 7) and name HN) 4 2.2 1 peak 1 weight 0.1E+01 ! assign (no)\nend",
         "assign (residue 3 and (name HB1 or name HB2 or name HB3)) (atom A 6 HN or atom A 7 HN) 4 2.2 1",

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from dynamice_dist import sample
 from dynamice_dist.chain.torsions import CLASS, PHI, PSI
 from dynamice_dist.learning import schedule, score_function
 from dynamice_dist.learning.learner import Learner
@@ -15,8 +16,12 @@ from dynamice_dist.model.policy import offset_basis
 from dynamice_dist.model.weights import triplets
 from dynamice_dist.protein import Protein
 from dynamice_dist.sampling.sampler import Sampler
-from dynamice_dist.scoring.scorer import Scorer, costs, loss_terms
+from dynamice_dist.scoring.loss import costs, loss_terms
+from dynamice_dist.scoring.scorer import Scorer
+from dynamice_dist.store.run_folder import RunFolder
+from tests.test_fitting import fit
 
+AMIDES = 2, 3, 4, 6, 7, 8, 9, 10
 DATA = [{"type": "jc", "text": "3 5.1\n6 8.0"}, {"type": "pre", "label": 2, "text": "8 9 1"}]
 
 
@@ -38,9 +43,11 @@ def test_costs_give_the_gradient_of_the_expected_loss(configure):
     def chances(logit):
         return np.where(draws, 1 / (1 + np.exp(-logit)), 1 / (1 + np.exp(logit))).prod(axis=1)
 
-    losses = loss_terms(pre, moments.mean(axis=1))[:, 0]
+    losses = loss_terms(pre, pre.predict(moments.mean(axis=1)))[:, 0]
     true = (chances(-0.499) - chances(-0.501)) @ losses / 0.002
-    estimate = chances(-0.5) @ (costs(pre, moments).reshape(draws.shape) * (draws - 1 / (1 + np.exp(0.5)))).sum(axis=1)
+    estimate = chances(-0.5) @ (costs(pre, moments)[0].reshape(draws.shape) * (draws - 1 / (1 + np.exp(0.5)))).sum(
+        axis=1
+    )
     assert estimate == pytest.approx(true, rel=0.25)  # centring the costs shrinks it by about 1 / size
 
 
@@ -68,6 +75,16 @@ def test_the_gradient_matches_plain_autograd(step):
     assert found == pytest.approx(divergence.item(), rel=1e-3)
     np.testing.assert_allclose(gradient[0], classes.grad, atol=2e-3)
     np.testing.assert_allclose(gradient[1], torsions.grad, atol=2e-3)
+
+
+def test_data_that_the_prior_already_meets_leave_it_alone(configure, tmp_path):
+    """A step that is scaled by the gradient's own noise would wander off by several nats."""
+    couplings = Protein(configure(data=[{"type": "jc", "text": "\n".join(f"{k} 7" for k in AMIDES)}])).observables[0]
+    own = couplings.predict(couplings.moments(sample("MKAGPLSTEI", 3000, seed=0).coordinates).mean(axis=0))
+    config = configure(
+        data=[{"type": "jc", "text": "\n".join(map("{} {}".format, AMIDES, own))}], seed=0, max_iterations=10
+    )
+    assert max(row["divergence"] for row in RunFolder(fit(config, tmp_path / "out").folder).history()) < 0.05
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
