@@ -33,8 +33,7 @@ from dynamice_dist.scoring.xeisd import agreement
 ROOT = Path(__file__).resolve().parents[1]
 ENSEMBLES, SIZE = 50, 100  # the paper's protocol
 SLOW_ENSEMBLES = 20
-# Each pair of labels is left out in turn. In the first four a near neighbour of most stays in the fit.
-HELD_OUT = [(20, 85), (24, 87), (42, 103), (62, 120), (20, 24), (42, 62), (85, 87), (103, 120)]
+HELD_OUT = [(20, 85), (24, 87), (42, 103), (62, 120)]  # the labels, as `cross_validation: 4` deals them
 BRIEF = {"max_iterations": 30}  # for the fits to some of the PREs
 COLUMNS = {
     "jc": ("J, Hz", 3), "noe": ("NOE, Å", 2), "pre": ("PRE, Å", 2), "fret": ("FRET", 3),
@@ -243,7 +242,7 @@ and its PRE column is over all rows too.
 ### Labels that the fit never saw
 
 PRE RMSD of two labels' rows, from the default method's fit to the other six labels and the couplings,
-stopped at 30 iterations (10 ensembles). Each label is left out twice: with a distant label, and with the next one.
+stopped at 30 iterations (10 ensembles).
 
 {held_out}
 

@@ -257,6 +257,8 @@ def test_zeros_are_asked_about_unless_no_amide_is_there(read):
         ("noe", "assign (resid 2 and name H) (resid 3:5 and name H) 3 1 1", {}, "line 1: res2 is '3:5'"),
         ("noe", "\nassign (resid 2 and not name H) (resid 3 and name H) 3 1 1", {}, "line 2: 'not' is not understood"),
         ("noe", "assign (resid 2 and name H) (resid 3 and name H) 3 1", {}, "ends too soon"),
+        ("noe", "asign (resid 2)\nassign (resid 2)", {}, "line 1: a selection comes before any `assign`"),
+        ("saxs", "#DIV/0! 1\n" + lines(Q, coil_curve(13)), {}, "line 1: q is '#DIV/0!'"),
         ("noe", "2 H 3 H OR", {}, "no row follows"),
         ("noe", nef("1 3 H 6 H 4 1.8"), {}, "not valid NMR-STAR or NEF"),
     ],

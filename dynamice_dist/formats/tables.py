@@ -15,7 +15,8 @@ Lines = dict[int, list[str]]  # the cells of each line, by its number
 _BLANK = {"", "nan", "na", "n/a", "#n/a", "nd", "n.d.", "null", "none", "-", "–", "—", "."}
 _OTHER_UNIT = re.compile(r"(?<![a-z])(nm|pm|%|percent)(?![a-z])", re.IGNORECASE)
 _ANGSTROM = re.compile(r"[ÅÅ]|(?i:angstrom)|[(\[/_]A(?![a-zA-Z.])")
-_COMMENT = re.compile(r'[ \t"]*([#!%]|//|[A-Za-z][A-Za-z ()_-]*:)')  # the last as in "Sample: lysozyme"
+# A spreadsheet's #DIV/0! starts no comment, and a key as in "Sample: lysozyme" does.
+_COMMENT = re.compile(r'[ \t"]*(#(?!N/A|[A-Z/0]{3,5}[!?])|[!%]|//|[A-Za-z][A-Za-z ()_-]*:)')
 _TEXT_COLUMNS = re.compile(r"atom\d?|.*_name|text")
 
 
@@ -57,7 +58,7 @@ def _split(line: str, delimiter: str | None) -> list[str]:
 
 def _looks_like_data(cells: Sequence[str], may_be_title: bool) -> bool:
     """Generous where no headings follow, so that a first row with a typing error is reported, not skipped."""
-    filled = [cell for cell in cells if cell]
+    filled = [cell for cell in cells if cell.lower() not in _BLANK]
     if may_be_title or all(map(NUMBER.fullmatch, filled)):
         return len(filled) > may_be_title and all(map(NUMBER.fullmatch, filled))
     has_residue = any(map(RESIDUE.fullmatch, filled[:2]))

@@ -89,6 +89,9 @@ def parse_xplor(text: str, path: Path, kind: str) -> list[Row]:
     starts = list(re.finditer(r"\bassi(gn?)?\b|\Z", text, re.IGNORECASE))
     if len(starts) > MAX_ROWS + 1:
         raise InputError(f"{path}: more than the limit of {MAX_ROWS:,} rows")
+    if stray := re.search(r"\(\s*(resi|name|segi|atom)", text[: starts[0].start()], re.IGNORECASE):
+        number = 1 + text.count("\n", 0, stray.start())
+        raise InputError(f"{path}, line {number}: a selection comes before any `assign`")
     rows, line = [], 1 + text.count("\n", 0, starts[0].start())
     for start, following in pairwise(starts):
         statement = text[start.end() : following.start()]

@@ -32,7 +32,7 @@ class LearnerState(NamedTuple):
     steps: int
     current: Policy  # draws batch `steps`
     upcoming: Policy  # draws batch `steps + 1`
-    mean: Policy  # Adam's moments
+    mean: Policy  # AMSGrad's moments, in the paper's method
     square: Policy
     peak: np.ndarray  # AMSGrad's largest `square.network` so far
     first_losses: np.ndarray  # (observables,) in the paper's method

@@ -72,6 +72,8 @@ def _target(row: Row) -> tuple[float, float, float]:
             raise row.error(f"the distance of {value:g} Å lies outside its bounds, {low:g} to {high:g} Å")
         value = (low + high) / 2 if _only_bounds(row) else value
         return value, value - low, high - value
+    if {"min", "value"} <= row.cells.keys() and not row.is_restraint:
+        raise row.error("a distance with a lower bound needs an upper bound too")
     error = row.number("error", 0.0)
     return row.number("min" if "min" in row.cells else "value"), row.number("minus", error), row.number("plus", error)
 

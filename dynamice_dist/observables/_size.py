@@ -61,7 +61,11 @@ class Radius(Observable):
             raise InputError(f"{where}: data of type {self.type} need either a `file` or a `value`")
         headings = {"value": f"{self.type} radius measured", "index": ""} | ERROR_HEADINGS
         layout = Layout(headings, ["value"], [["value"], ["value", "error"]], takes_unit=True)
-        rows = self._read(layout) if entry.file else [Row(where, {"value": str(entry.value)})]
+        rows = (
+            self._read(layout)
+            if entry.file
+            else [Row(where, {"value": str(entry.value), "error": str(entry.error or 0)})]
+        )
         values = np.array([row.number("value") for row in rows])
         for row, value in zip(rows, values, strict=True):
             if value <= 0 or row.number("error", 0.0) >= value:

@@ -61,7 +61,8 @@ class Scattering(Observable):
     def __init__(self, entry: SaxsEntry, topology: Topology, where: str) -> None:
         super().__init__(entry, topology, where)
         rows = self._read(_LAYOUT)
-        q = np.array([row.number("q" if "q" in row.cells else "index") for row in rows])
+        column = "q" if any("q" in row.cells for row in rows) else "index"  # X-EISD's name for it
+        q = np.array([row.number(column) for row in rows])
         values = np.array([row.number("value") for row in rows])
         default = 0.02 * np.abs(values) + 0.002 * np.abs(values).max()
         errors = self._errors(rows, default=default, described="2% of the value + 0.2% of the highest")

@@ -103,10 +103,11 @@ class Sampler:
             return Conformers(tokens, xyz)
         moves = round(chain.moves * max(len(net.slots), _SHORT))
         # A chain takes far longer to find a contact than to leave it, so the first moves see the funnels uncapped.
-        if policy is not None and np.any(policy.contacts[chain.contacts.steep] < DEEPEST):
+        deep = np.zeros(0) if policy is None else policy.contacts[chain.contacts.steep] < DEEPEST
+        if deep.any():
             search = min(round(_SEARCH_SHARE * moves), _SEARCH_MOVES * len(net.slots))
+            moves, search = moves - search, round(search * (1 + deep.mean() / 2))  # many contacts take longer
             tokens = _walk(chain, net, policy, True, streams(derive_seed(seed, 1), *numbers), tokens, search).tokens
-            moves -= search
         return _walk(chain, net, policy, False, streams(derive_seed(seed, 0), *numbers), tokens, moves)
 
     def walk(
