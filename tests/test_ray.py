@@ -15,6 +15,8 @@ import pytest
 from dynamice_dist import Ensemble, sample, score, status
 from tests.conftest import ROOT, marked, require
 from tests.test_fitting import SHORT, contents, fit
+from tests.test_formats import nef
+from tests.test_observables import CHAIN, EVERY_TYPE
 
 DYNAMICE = [sys.executable, "-m", "dynamice_dist"]
 
@@ -72,6 +74,7 @@ def test_embedded_ray_keeps_to_loopback_and_out_of_the_home(configure, environme
     bare = {key: value for key, value in environment.items() if not key.startswith("RAY_")} | {
         "HOME": str(tmp_path / "home")
     }
+    config = configure(CHAIN, **SHORT | {"data": [*EVERY_TYPE, {"type": "noe", "text": nef("1 3 H 9 H 4 2 9")}]})
     trace = [
         "strace",
         "-f",
@@ -81,7 +84,8 @@ def test_embedded_ray_keeps_to_loopback_and_out_of_the_home(configure, environme
         "-o",
         tmp_path / "trace",
     ]
-    call(bare, *sealed, *trace, *DYNAMICE, "run", configure(**SHORT), "--out", tmp_path / "out")
+    call(bare, *sealed, *trace, *DYNAMICE, "run", config, "--out", tmp_path / "out")
+    assert contents(tmp_path / "out/protein") == contents(fit(config, tmp_path / "local").folder)
     lines = [line for line in (tmp_path / "trace").read_text().splitlines() if "sa_family=AF_INET" in line]
     addresses = {re.search(r'(?:inet_addr\(|AF_INET6, )"([^"]+)"', line)[1] for line in lines}
     assert addresses and addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}

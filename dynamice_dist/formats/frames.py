@@ -155,6 +155,7 @@ def read_frames(path: Path) -> Iterator[Frame]:
     elif name.endswith((".tar", ".tgz", ".tar.xz", ".tar.bz2")):
         with tarfile.open(path) as archive:
             while entry := archive.next():
+                archive.members.clear()  # type: ignore[attr-defined]  # it would keep a record of every one
                 if _STRUCTURE.fullmatch(Path(entry.name).name) and (inner := archive.extractfile(entry)):
                     yield from _structure_frames(inner, entry.name, f"{path}: {entry.name}")
     else:

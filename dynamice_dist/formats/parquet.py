@@ -67,7 +67,7 @@ def _lists(batch: pa.RecordBatch, names: Iterable[str]) -> np.ndarray:
 def read_parquet(path: Path) -> tuple[Topology, Iterator[tuple[np.ndarray, np.ndarray | None]]]:
     """An ensemble's topology, and piece by piece its tokens and, if it stores them, its coordinates."""
     try:
-        file = pq.ParquetFile(path)
+        file = pq.ParquetFile(path, pre_buffer=False)  # buffering would hold all that has been read
         header = json.loads((file.schema_arrow.metadata or {})[_KEY])
     except (pa.ArrowException, OSError, KeyError) as error:
         raise InputError(f"{path}: not a Parquet ensemble that dynamice wrote") from error

@@ -73,9 +73,10 @@ def _match(residues: Residues, topology: Topology, where: str) -> np.ndarray:
 def _conformers(path: Path, topology: Topology, needed: np.ndarray) -> Iterator[np.ndarray]:
     alphas, carbons, nitrogens = (np.array([own[name] for own in topology.residues]) for name in ("CA", "C", "N"))
     needed = np.union1d(needed, alphas).astype(int)
+    matched = None
     for where, residues, found in read_frames(path):
-        if residues is not None:
-            places = _match(residues, topology, where)
+        if residues is not None and residues != matched:
+            matched, places = residues, _match(residues, topology, where)
             placer = Placer.of(topology, needed[places[needed] < 0])
         xyz = np.where(places[:, None] < 0, np.nan, found[places]).astype(np.float32)
         if len(placer.atoms):
