@@ -18,7 +18,7 @@ from dynamice_dist.protein import Protein
 from dynamice_dist.sampling.sampler import Sampler
 from dynamice_dist.scoring.loss import costs, loss_terms
 from dynamice_dist.scoring.scorer import Scorer
-from dynamice_dist.store.run_folder import RunFolder
+from dynamice_dist.store.run_folder import RunFolder, best_iteration
 from tests.test_fitting import fit
 
 AMIDES = 2, 3, 4, 6, 7, 8, 9, 10
@@ -97,6 +97,11 @@ def test_a_gpu_is_used_and_gives_the_cpus_gradient_every_time(step):
     for a, b, c in zip(first, again, on_cpu, strict=True):
         np.testing.assert_array_equal(a, b)
         np.testing.assert_allclose(a, c, atol=5e-3)
+
+
+def test_an_iteration_from_before_the_fit_settled_is_not_kept():
+    history = [{"rate": 0.1 if k < 20 else 0.05, "xeisd": -abs(k - 12)} for k in range(40)]
+    assert (best_iteration(history[:20]), best_iteration(history)) == (12, 20)
 
 
 def test_the_schedule_runs_on_while_the_objective_falls_and_stops_when_it_is_flat():

@@ -88,8 +88,12 @@ class Status:
 
 
 def best_iteration(history: list[Metrics]) -> int:
-    """The iteration to keep, by the X-EISD score of its fresh draws on the fitted data."""
-    return schedule.best([row["xeisd"] for row in history])
+    """The iteration to keep, by the X-EISD score of its fresh draws on the fitted data.
+
+    Once the rate has fallen, earlier ones are out: on its way a fit can favour the most numerous data over the rest.
+    """
+    settled = next((k for k, row in enumerate(history) if row["rate"] < history[0]["rate"]), 0)
+    return settled + schedule.best([row["xeisd"] for row in history[settled:]])
 
 
 class RunFolder:
