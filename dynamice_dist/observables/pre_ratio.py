@@ -49,7 +49,7 @@ class IntensityRatios(Observable):
     unit = ""
     settings = RatioEntry
     default_error = 0.1
-    own_error = 0.1
+    own_error = 0.15
     zero_is_missing = False
 
     def __init__(self, entry: RatioEntry, topology: Topology, where: str) -> None:
