@@ -105,7 +105,7 @@ class Sampler:
         # A chain takes far longer to find a contact than to leave it, so the first moves see the funnels uncapped.
         deep = np.zeros(0) if policy is None else policy.contacts[chain.contacts.steep] < DEEPEST
         if deep.any():
-            search = min(round(_SEARCH_SHARE * moves), _SEARCH_MOVES * len(net.slots))
+            search = min(round(_SEARCH_SHARE * moves), _SEARCH_MOVES * max(len(net.slots), _SHORT))
             moves, search = moves - search, round(search * (1 + deep.mean() / 2))  # many contacts take longer
             tokens = _walk(chain, net, policy, True, streams(derive_seed(seed, 1), *numbers), tokens, search).tokens
         return _walk(chain, net, policy, False, streams(derive_seed(seed, 0), *numbers), tokens, moves)
