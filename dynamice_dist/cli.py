@@ -48,7 +48,7 @@ def sample(
 def score(
     config: Annotated[Path, Argument(help="The YAML file that names the data.")],
     ensemble: Annotated[
-        Path, Argument(help="A run folder, a file that `sample` can write, or a folder or tar of PDB files.")
+        Path, Argument(help="A run folder, a file that `sample` can write, or a folder or tar of .pdb or .cif.")
     ],
     as_json: Annotated[bool, Option("--json", help="Print JSON in place of a table.")] = False,
 ) -> None:

@@ -34,7 +34,7 @@ def score(config: str | PathLike[str], ensemble: str | PathLike[str] | Ensemble,
 
     Args:
         ensemble: An `Ensemble`; a run folder; a .pdb, .cif or .parquet file; a .dcd or .xtc file with a .pdb
-            of the same stem; or a folder or tar of PDB files.
+            of the same stem; or a folder or tar of PDB or mmCIF files.
         quiet: Print no notes or progress bar.
     """
     protein, display = Protein(Path(config)), Display(quiet)

@@ -68,7 +68,7 @@ def step(
 ) -> tuple[LearnerState, dict[str, float]]:
     """One natural-gradient step from a `batch` that `state.current` drew.
 
-    Such a step changes nothing that the data do not ask for, which is what keeps unfitted data from getting worse.
+    Such a step changes little that the data do not ask for, which spares the data that are not fitted.
     """
     (by_class, by_torsion), divergence = gradient(problem, state.current, batch, device)
     bases = np.eye(by_class.shape[1]), offset_basis().T, offset_basis().T
