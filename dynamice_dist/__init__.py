@@ -6,7 +6,7 @@ Lengths are in Å and angles in degrees. Residues count from 1 in files and mess
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from dynamice_dist.errors import DynamiceError, InputError
+from dynamice_dist.errors import CampaignError, DynamiceError, InputError
 
 if TYPE_CHECKING:
     from dynamice_dist.commands.pretrain import pretrain
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from dynamice_dist.workers import LocalWorkers
 
 __all__ = [
+    "CampaignError",
     "DynamiceError",
     "Ensemble",
     "InputError",

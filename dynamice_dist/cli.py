@@ -11,7 +11,7 @@ import typer
 from typer import Argument, Option
 
 import dynamice_dist
-from dynamice_dist.errors import DynamiceError
+from dynamice_dist.errors import DynamiceError, describe
 
 app = typer.Typer(
     help="All-atom ensembles of disordered proteins, fitted to solution data.",
@@ -23,25 +23,31 @@ app = typer.Typer(
 
 @app.command()
 def run(
-    configs: Annotated[list[Path], Argument(metavar="CONFIG...", help="One YAML file per protein.")],
+    configs: Annotated[
+        list[Path], Argument(metavar="CONFIG...", help="One YAML file per protein, or folders of them.")
+    ],
     out: Annotated[Path, Option(metavar="DIR", help="Each protein gets the run folder DIR/<name>.")],
     address: Annotated[str | None, Option(metavar="RAY", help="The Ray cluster to join.")] = None,
+    workers: Annotated[int | None, Option(help="The most samplers to use; by default one per CPU.")] = None,
 ) -> None:
     """Fit ensembles to data. The same command resumes a run that was stopped."""
-    dynamice_dist.run(configs, out, address)
+    dynamice_dist.run(configs, out, address, workers=workers)
 
 
 @app.command()
 def sample(
-    source: Annotated[str, Argument(help="A run folder, a FASTA file or a sequence.")],
+    source: Annotated[str, Argument(help="A run folder, a sequence, or a FASTA file of one record or many.")],
     n: Annotated[int, Option("-n", help="How many conformers.")],
-    out: Annotated[Path, Option(metavar="FILE", help="Ends in .pdb, .cif, .dcd, .xtc or .parquet.")],
+    out: Annotated[
+        Path, Option(metavar="FILE", help="Ends in .pdb, .cif, .dcd, .xtc or .parquet. {name} is a record's.")
+    ],
     seed: Annotated[int | None, Option(help="By default a new one, which is printed.")] = None,
-    workers: Annotated[int | None, Option(help="Threads; by default one per core.")] = None,
+    workers: Annotated[int | None, Option(help="Threads or samplers; by default one per core.")] = None,
     no_refine: Annotated[bool, Option("--no-refine", help="Plain growth: faster, but without the field.")] = False,
+    address: Annotated[str | None, Option(metavar="RAY", help="Draw on this Ray cluster, not on threads.")] = None,
 ) -> None:
     """Draw fresh, independent, equally weighted conformers."""
-    dynamice_dist.sample(source, n, out, seed, workers, refine=not no_refine)
+    dynamice_dist.sample(source, n, out, seed, workers, refine=not no_refine, address=address)
 
 
 @app.command()
@@ -111,4 +117,4 @@ def main() -> None:
     try:
         app(prog_name="dynamice")
     except (DynamiceError, OSError) as error:
-        sys.exit("error: " + " ".join(str(error).splitlines()))
+        sys.exit("\n".join(f"error: {line}" for line in [describe(error), *getattr(error, "__notes__", [])]))

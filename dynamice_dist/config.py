@@ -4,6 +4,7 @@ import difflib
 import os
 import re
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -17,6 +18,7 @@ from dynamice_dist.formats.fasta import read_sequence
 from dynamice_dist.formats.yaml_text import Keys, read_yaml
 from dynamice_dist.observables import DATA_TYPES, Entry
 from dynamice_dist.sampling.sampler import MOVES
+from dynamice_dist.scoring.xeisd import Agreement
 
 _Model = TypeVar("_Model", bound=BaseModel)
 _STRICT = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
@@ -50,6 +52,16 @@ class DrawnPool(BaseModel):
     database: Path | None = None
 
 
+def type_labels(items: Iterable[Entry | Agreement]) -> list[str]:
+    """A name for each item of data: its type, numbered from the second of a type on."""
+    seen: Counter[str] = Counter()
+    labels = []
+    for item in items:
+        seen[item.type] += 1
+        labels.append(item.type if seen[item.type] == 1 else f"{item.type}_{seen[item.type]}")
+    return labels
+
+
 class Config(BaseModel):
     """docs/config.md describes each key."""
 
@@ -79,13 +91,7 @@ class Config(BaseModel):
 
     @property
     def labels(self) -> list[str]:
-        """A name for each item of `data`: its type, numbered from the second of a type on."""
-        seen: Counter[str] = Counter()
-        labels = []
-        for entry in self.data:
-            seen[entry.type] += 1
-            labels.append(entry.type if seen[entry.type] == 1 else f"{entry.type}_{seen[entry.type]}")
-        return labels
+        return type_labels(self.data)
 
 
 class ConfigFile:

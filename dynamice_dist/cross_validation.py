@@ -6,8 +6,7 @@ from contextlib import ExitStack
 from itertools import zip_longest
 
 from dynamice_dist.fitting import Fit
-from dynamice_dist.store.run_folder import HeldOut, Metrics, Result, RunFolder, best_iteration
-from dynamice_dist.workers import Workers
+from dynamice_dist.store.run_folder import HeldOut, Metrics, Result, best_iteration
 
 
 def _fold(whole: Fit, number: int, stack: ExitStack) -> Fit:
@@ -15,8 +14,9 @@ def _fold(whole: Fit, number: int, stack: ExitStack) -> Fit:
     protein, folder = copy.copy(whole.protein), whole.folder.fold(number)
     protein.config = whole.config.model_copy(update={"fold": number, "pool": None, "epochs": None, "model": None})
     protein.start = whole.protein.chain.prior
-    stack.enter_context(folder.claim(protein))
-    return Fit(folder, whole.workers)
+    stack.enter_context(folder.hold())
+    folder.prepare(protein)
+    return Fit(folder, folder.protein(), whole.workers)
 
 
 def _held_out(labels: list[str], folds: list[Fit]) -> list[HeldOut]:
@@ -31,9 +31,8 @@ def _held_out(labels: list[str], folds: list[Fit]) -> list[HeldOut]:
     return items
 
 
-def fit_with_folds(folder: RunFolder, workers: Workers, report: Callable[[Metrics], None]) -> Result:
-    """Finish the fit in a claimed `folder`, and its folds if it asks for any. `report` gets its iterations."""
-    whole = Fit(folder, workers)
+def fit_with_folds(whole: Fit, report: Callable[[Metrics], None]) -> Result:
+    """Finish a fit, and its folds if it asks for any. `report` gets its iterations."""
     count = 0 if whole.config.fold else whole.config.cross_validation or 0
     with ExitStack() as stack:
         folds = [_fold(whole, number, stack) for number in range(1, count + 1)]

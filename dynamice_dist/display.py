@@ -1,6 +1,8 @@
 """What the terminal shows: tables on standard output; notes and progress on standard error."""
 
 import os
+import threading
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Column, Table
 
 from dynamice_dist.config import Config
@@ -58,6 +60,14 @@ class Display:
         self._live = self._err.is_terminal and not quiet
         if not self._out.is_terminal:
             self._out.width = 200  # a log has no edge to fold at
+        elif self._live:
+            self._out = self._err  # only the console that draws the bars can print above them
+        title, detail = (TextColumn(text, markup=False) for text in ("{task.description}", "{task.fields[detail]}"))
+        self._bars = Progress(
+            title, BarColumn(20), TimeElapsedColumn(), detail,
+            console=self._err, transient=True, disable=not self._live, redirect_stdout=False,
+        )  # fmt: skip
+        self._lock = threading.Lock()  # active proteins have a thread each
 
     def say(self, text: str) -> None:
         self._out.print(text, soft_wrap=True)
@@ -67,24 +77,34 @@ class Display:
             self._err.print(f"note: {note}", soft_wrap=True)
 
     @contextmanager
-    def _bar(self, title: str, total: int | None, done: int = 0, counted: bool = True) -> Iterator[Callable[..., None]]:
-        columns = [TextColumn("{task.description}", markup=False), BarColumn(20), TimeElapsedColumn()]
-        columns += [MofNCompleteColumn(), TextColumn("{task.fields[detail]}", markup=False)] if counted else []
-        with Progress(
-            *columns, console=self._err, transient=True, disable=not self._live, redirect_stdout=False
-        ) as progress:
-            task = progress.add_task(title, total=total, completed=done, detail="")
-            yield lambda count, detail="": progress.update(task, advance=count, detail=detail)
+    def _bar(self, title: str, total: int | None) -> Iterator[Callable[[int, str], None]]:
+        with self._lock:
+            task = self._bars.add_task(title, total=total, detail="")
+            self._bars.start()
+        try:
+            yield lambda done, detail: self._bars.update(task, completed=done, detail=detail)
+        finally:
+            with self._lock:
+                self._bars.remove_task(task)
+                if self._live and not self._bars.tasks:
+                    self._bars.stop()
 
     @contextmanager
     def waiting(self, title: str) -> Iterator[None]:
-        with self._bar(title, None, counted=False):
+        with self._bar(title, None):
             yield
 
     @contextmanager
     def counting(self, title: str, total: int | None) -> Iterator[Callable[[int], None]]:
         """A progress bar, and the function that advances it."""
-        with self._bar(title, total) as advance:
+        done = 0
+
+        def advance(count: int) -> None:
+            nonlocal done
+            done += count
+            show(done, f"{done}/{total or '?'}")
+
+        with self._bar(title, total) as show:
             yield advance
 
     @contextmanager
@@ -92,13 +112,13 @@ class Display:
         """A progress bar for a fit, or a line now and then where the output is a log."""
         if done:
             self.notes([f"{config.name}: resuming after {done} whole iterations"])
-        with self._bar(f"Fitting {config.name}", None, done) as advance:
+        with self._bar(f"Fitting {config.name}", None) as show:
 
             def report(metrics: Metrics) -> None:
-                detail = f"RMSD {_rmsds(metrics) or '-'}"
-                advance(1, detail)
+                detail = f"iteration {metrics['iteration']}, RMSD {_rmsds(metrics) or '-'}"
+                show(0, detail)
                 if not self._live and metrics["iteration"] % WINDOW == 0:
-                    self._err.print(f"{config.name}: iteration {metrics['iteration']}, {detail}", soft_wrap=True)
+                    self._err.print(f"{config.name}: {detail}", soft_wrap=True)
 
             yield report
 
@@ -167,9 +187,14 @@ class Display:
         self._out.print(table)
         self.say(f"{score.conformers:,} conformers, Rg {score.rg:.1f} Å")
 
-    def status(self, runs: Iterable[Status]) -> None:
+    def status(self, runs: list[Status]) -> None:
         table = _table(["run", "state"], ["iterations", "best", "X-EISD", "RMSD"])
         for run in runs:
             best = [str(run.best["iteration"]), f"{run.best['xeisd']:.1f}", _rmsds(run.best)] if run.best else []
             table.add_row(run.folder.resolve().name, run.state, str(run.iterations), *best)
         self._out.print(table)
+        for run in runs:
+            if run.state == "failed":
+                self.say(f"{run.folder.resolve().name}: {run.error}")
+        if len(runs) > 1:
+            self.say(", ".join(f"{count} {state}" for state, count in Counter(run.state for run in runs).items()))

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dynamice_dist.chain.torsions import CLASS, CLASSES
 from dynamice_dist.ensemble import Ensemble
 from dynamice_dist.formats.files import atomically, write_bytes
 from dynamice_dist.formats.parquet import to_table, write_tables
@@ -16,23 +15,24 @@ from dynamice_dist.learning import schedule
 from dynamice_dist.learning.state import LearnerState
 from dynamice_dist.likeness import Likeness, compare
 from dynamice_dist.model.policy import Policy
+from dynamice_dist.protein import Protein
 from dynamice_dist.sampling.randomness import Purpose, derive_seed
-from dynamice_dist.scoring.diversity import Drift, Portrait
+from dynamice_dist.scoring.batch import Batch
+from dynamice_dist.scoring.diversity import Drift
 from dynamice_dist.scoring.loss import sigmas
-from dynamice_dist.scoring.scorer import Batch
+from dynamice_dist.scoring.records import FIGURES, columns
 from dynamice_dist.scoring.xeisd import Agreement
-from dynamice_dist.store.run_folder import HeldOut, Metrics, Result, RunFolder, best_iteration
+from dynamice_dist.store.run_folder import HeldOut, Result, RunFolder, best_iteration
 from dynamice_dist.workers import Workers
 
 # Conformers per iteration, rounded up to whole ensembles.
 REFINED_BATCH, GROWN_BATCH, PAPER_BATCH = 300, 1000, 100
-_FIGURES = ("rmsd", "chi2", "xeisd", "violated")
+_MOST_CHUNKS = 8  # in one draw; about a second
 _WORST_ROWS, _WORST_SIGMAS = 5, 3.0
 
 
-def pretrain_in(folder: RunFolder, workers: Workers) -> Likeness:
+def pretrain_in(folder: RunFolder, protein: Protein, workers: Workers) -> Likeness:
     """Have the learner train on the folder's pool, and store that network as the fit's prior."""
-    protein = folder.protein()
     seed = protein.config.seed or 0
     network = workers.fetch(
         workers.submit("learner", "pretrain", protein.start, protein.pool, protein.config.epochs, seed)
@@ -42,15 +42,15 @@ def pretrain_in(folder: RunFolder, workers: Workers) -> Likeness:
 
 
 class Fit:
-    """The fit in a claimed run folder. It reads the folder's own copies of the config, data and prior."""
+    """The fit of a held run folder's own protein, which has the folder's copies of the config, data and prior."""
 
-    def __init__(self, folder: RunFolder, workers: Workers) -> None:
-        self.folder, self.workers = folder, workers
-        self.protein = protein = folder.protein()
+    def __init__(self, folder: RunFolder, protein: Protein, workers: Workers) -> None:
+        self.folder, self.protein, self.workers = folder, protein, workers
         self.config = protein.config
         self.seed = self.config.seed or 0
         self.history = folder.history()
-        self._chain, self._target, self._problem = map(workers.share, (protein.chain, protein.target, protein.problem))
+        shared = protein.chain, protein.target, protein.problem, protein.topology
+        self._chain, self._target, self._problem, self._topology = map(workers.share, shared)
 
     def iterate(self) -> Iterator[None]:
         """Go on from the last whole iteration to the end. It yields whenever it has work out and would have to wait."""
@@ -64,22 +64,24 @@ class Fit:
             if pending is None:
                 pending = self._draw(state.current, count, Purpose.ITERATION, iteration)
             seed = derive_seed(self.seed, Purpose.LEARNER, iteration)
-            step = workers.submit("learner", "step", self._problem, state, pending, rate, seed)
+            step = workers.submit("learner", "step", self._problem, state, pending, rate, seed, self._caution())
+            recording = workers.submit("scorer", "record", self._topology, self.config.labels, size, iteration, pending)
             # The next batch is drawn while the learner works, always by the policy from one step earlier.
-            current, pending = pending, None
+            pending = None
             if self.protein.target.has_data and iteration + 1 < self.config.max_iterations:
                 pending = self._draw(state.upcoming, count, Purpose.ITERATION, iteration + 1)
             yield
-            batch, (after, figures) = workers.fetch(current), workers.fetch(step)
-            history.append(self._metrics(batch, figures, after.prior))
-            ensemble = to_table(self.protein.topology, batch.tokens[:size], extra=self._columns(batch, slice(size)))
-            self.folder.commit(
-                history, ensemble.add_column(0, "iteration", [np.full(size, iteration)]), state.current, after
-            )
+            (after, figures), record = workers.fetch(step), workers.fetch(recording)
+            history.append(record.figures | figures | asdict(Drift.between(after.prior, record.portrait)))
+            self.folder.commit(history, record.parquet.data, state.current, after)
             state = after
 
     def _column(self, name: str) -> list[float]:
         return [row[name] for row in self.history]
+
+    def _caution(self) -> float:
+        moved = self.history[-1]["divergence"] if self.history else 0.0
+        return schedule.caution(moved, len(self.protein.topology.sequence)) if self.protein.target.is_loose else 1.0
 
     def _converged(self) -> bool:
         if not self.protein.target.has_data:
@@ -91,37 +93,23 @@ class Fit:
     def _draw(self, policy: Policy, count: int, *purpose: int) -> Any:
         """A handle on a scored batch. Its coordinates go from sampler to scorer without coming here."""
         submit, seed = self.workers.submit, derive_seed(self.seed, *purpose)
-        shared = self.workers.share(policy)
-        measured = [
-            submit("scorer", "measure", self._target, submit("sampler", "draw", self._chain, shared, seed, chunk))
-            for chunk in self.protein.chain.chunks(count)
-        ]
+        shared, chunks = self.workers.share(policy), self.protein.chain.chunks(count)
+        # Few large draws spare the driver, and many small ones keep more samplers busy.
+        step = min(_MOST_CHUNKS, math.ceil(len(chunks) / self.workers.width)) * len(chunks[0])
+        pieces = [range(start, min(start + step, count)) for start in range(0, count, step)]
+        drawn = (submit("sampler", "draw", self._chain, shared, seed, piece) for piece in pieces)
+        measured = [submit("scorer", "measure", self._target, each, len(chunks[0])) for each in drawn]
         return submit("scorer", "assess", self._target, *measured)
-
-    def _metrics(self, batch: Batch, figures: dict[str, float], prior: Portrait) -> Metrics:
-        labels = self.config.labels
-        by_label = zip(labels, batch.agreements, strict=True)
-        return {
-            "iteration": len(self.history),
-            "xeisd": batch.xeisd,
-            "loss": batch.loss,
-            **figures,
-            **asdict(Drift.between(prior, batch.portrait)),
-            "rg": float(batch.rg.mean()),
-            "helix": float(np.mean(batch.tokens[..., CLASS] == CLASSES.index("H"))),
-            **{f"{label}_{figure}": getattr(item, figure) for label, item in by_label for figure in _FIGURES},
-            **{f"{label}_held_out_rmsd": item.rmsd for label, item in zip(labels, batch.held_out, strict=True) if item},
-        }
-
-    def _columns(self, batch: Batch, rows: slice) -> dict[str, np.ndarray]:
-        columns = zip(self.config.labels, batch.values, strict=True)
-        return {"rg": batch.rg[rows]} | {label: values[rows] for label, values in columns if label != "rg"}
 
     def _tables(self, batch: Batch) -> Iterator[pa.Table]:
         start = 0
         for tokens, xyz in Ensemble(self.protein.topology, batch.tokens).pieces():
             yield to_table(
-                self.protein.topology, tokens, xyz, self._columns(batch, slice(start, start + len(xyz))), start + 1
+                self.protein.topology,
+                tokens,
+                xyz,
+                columns(self.config.labels, batch, slice(start, start + len(xyz))),
+                start + 1,
             )
             start += len(xyz)
 
@@ -154,7 +142,7 @@ class Fit:
             for item, entry in zip(batch.agreements, self.config.data, strict=True)
         ]
         before = [
-            replace(item, **{figure: first[f"{label}_{figure}"] for figure in _FIGURES})
+            replace(item, **{figure: first[f"{label}_{figure}"] for figure in FIGURES})
             for label, item in zip(self.config.labels, after, strict=True)
         ]
         result = Result(

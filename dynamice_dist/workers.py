@@ -1,9 +1,15 @@
-"""Who does the work. The fit sees only this interface, so it runs the same on Ray and in one process."""
+"""Who does the work. Commands see only these interfaces, so they run the same on Ray and in one process."""
 
 import importlib
-from typing import Any, Literal, Protocol
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, Literal, Protocol, TypeVar
+
+MAX_PROTEINS = 10_000  # of one command
 
 Role = Literal["sampler", "scorer", "learner"]
+Job = TypeVar("Job")
+Product = TypeVar("Product")
 _CLASSES = {
     "sampler": ("sampling.sampler", "Sampler"),
     "scorer": ("scoring.scorer", "Scorer"),
@@ -18,31 +24,64 @@ def new_worker(role: Role) -> Any:
 
 
 class Workers(Protocol):
-    """`share` and `submit` return handles, which can stand for their values as arguments of `submit`."""
+    """One protein's view of the workers. Handles can stand for their values as arguments of `submit`."""
+
+    @property
+    def width(self) -> int:
+        """How many draws at a time would keep this protein's share of the samplers busy."""
 
     def share(self, value: Any) -> Any:
         """A handle on a value that many calls will use."""
 
     def submit(self, role: Role, method: str, *args: Any) -> Any:
-        """Have any worker of this role call one of its methods."""
+        """A handle on what any worker of this role gets from one of its methods."""
 
     def fetch(self, handle: Any) -> Any:
         """The value behind a handle, once it is ready."""
 
 
-class LocalWorkers:
-    """Does each call at once, in this process."""
+class Pool(Protocol):
+    """The workers that all proteins of a command share."""
 
-    def __init__(self) -> None:
-        self._workers: dict[Role, Any] = {}
+    def each(
+        self, work: Callable[[Job, Workers], Product], jobs: Sequence[Job]
+    ) -> Generator[tuple[Job, Product | Exception]]:
+        """Each job as it ends, with what `work` returned or raised. `work` can be cut short and called again."""
+
+
+class LocalWorkers:
+    """Does each call at once, in this process, and one protein after the other."""
+
+    width = 1
 
     def share(self, value: Any) -> Any:
         return value
 
     def submit(self, role: Role, method: str, *args: Any) -> Any:
-        if role not in self._workers:
-            self._workers[role] = new_worker(role)
-        return getattr(self._workers[role], method)(*args)
+        return getattr(new_worker(role), method)(*args)
 
     def fetch(self, handle: Any) -> Any:
         return handle
+
+    def each(
+        self, work: Callable[[Job, Workers], Product], jobs: Sequence[Job]
+    ) -> Generator[tuple[Job, Product | Exception]]:
+        for job in jobs:
+            try:
+                outcome: Product | Exception = work(job, self)
+            except Exception as error:
+                outcome = error
+            yield job, outcome
+
+
+class ThreadWorkers(LocalWorkers):
+    """Does calls on threads. That suits draws alone, which take no other call's handle and release the GIL."""
+
+    def __init__(self, threads: int) -> None:
+        self.width, self._threads = threads + 1, ThreadPoolExecutor(threads)
+
+    def submit(self, role: Role, method: str, *args: Any) -> Future:
+        return self._threads.submit(super().submit, role, method, *args)
+
+    def fetch(self, handle: Future) -> Any:
+        return handle.result()

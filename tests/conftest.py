@@ -56,6 +56,7 @@ def environment(tmp_path_factory):
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "",
+        "RAY_worker_niceness": "0",  # or the tests that run beside would starve its workers
         "SPT_NOENV": "1",  # Ray's process titles would overwrite the mark
         "TEST_MARK": uuid.uuid4().hex,
     }

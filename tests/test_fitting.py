@@ -74,7 +74,7 @@ def test_a_stop_at_any_write_resumes_to_the_same_bytes(configure, tmp_path, monk
         return replace(self, target)
 
     monkeypatch.setattr(Path, "replace", failing_replace)
-    for writes in range(len(expected) + 2):  # the metrics are written three times
+    for writes in range(len(expected) + 3):  # the metrics are written three times, and the queue's mark once
         left[0] = writes
         with pytest.raises(KeyboardInterrupt):
             fit(config, tmp_path / str(writes))
@@ -133,7 +133,8 @@ def test_a_folder_with_another_run_is_refused_and_untouched(configure, tmp_path,
 def test_live_foreign_and_newer_folders_are_refused(configure, tmp_path):
     config = configure(**SHORT)
     protein, folder = Protein(config), tmp_path / "out/protein"
-    with RunFolder(folder).claim(protein):
+    with RunFolder(folder).hold():
+        RunFolder(folder).prepare(protein)
         assert status(folder)[0].state == "running"
         with pytest.raises(InputError, match="a live run"):
             fit(config, folder.parent)

@@ -1,96 +1,63 @@
-"""Samplers, scorers and the learner as Ray actors."""
+"""Samplers, scorers and learners as Ray actors. None keeps anything, so any can take over another's call."""
 
-import itertools
-import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+from time import monotonic
 from typing import Any
 
 import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from dynamice_dist.errors import DynamiceError
 from dynamice_dist.workers import Role, new_worker
-
-MAX_SAMPLERS = 32  # more would wait for the learner
-START_SECONDS = 180
 
 
 class _Actor:
-    def __init__(self, role: Role) -> None:
-        self._worker = new_worker(role)
+    def __init__(self, role: Role, has_gpu: bool) -> None:
+        self._role = role
+        if not has_gpu:  # Ray would leave them all in sight
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        if role == "sampler" and hasattr(os, "nice"):  # a whole batch waits for the others, which share its core
+            os.nice(4)
 
-    def ready(self) -> bool:
-        return True
+    @cached_property
+    def _worker(self) -> Any:
+        return new_worker(self._role)
 
-    def call(self, method: str, *args: Any) -> Any:
-        return getattr(self._worker, method)(*args)
+    def node(self) -> str:
+        return ray.get_runtime_context().get_node_id()
+
+    def load(self) -> None:
+        _ = self._worker
+
+    @ray.method(num_returns=2)
+    def call(self, method: str, *args: Any) -> tuple[None, Any]:
+        """A sign that the call has ended, which the driver reads, and the value, which stays on this node."""
+        return None, getattr(self._worker, method)(*args)
 
 
 # Ray lists actors by their class's name.
-_ACTORS: dict[str, Any] = {
+_CLASSES: dict[str, Any] = {
     role: ray.remote(type(role.title(), (_Actor,), {})) for role in ("sampler", "scorer", "learner")
 }
 
 
-def plan_actors(cpus: float) -> tuple[dict[Role, int], float]:
-    """How many actors of each role to start on so many free CPUs, and the CPUs that each requests.
+@dataclass(eq=False)
+class Actor:
+    """The driver's record of one actor."""
 
-    Samplers could use every core, so on a small machine the others share with them. The request is a power
-    of two, which leaves no node with an unusable remainder.
-    """
-    samplers = max(1, min(int(cpus), MAX_SAMPLERS))
-    counts: dict[Role, int] = {"learner": 1, "sampler": samplers, "scorer": 1 + samplers // 16}
-    return counts, min(1.0, 2.0 ** math.floor(math.log2(cpus / sum(counts.values()))))
+    role: Role
+    handle: Any
+    node: str | None  # None until Ray has placed it
+    has_gpu: bool
+    answers: bool = False  # whether it has started, and is not in doubt
+    is_busy: bool = False
+    is_new: bool = True  # whether it may still have to compile its kernels
+    requested: float = field(default_factory=monotonic)
 
-
-class RayWorkers:
-    """Hands calls to the actors of each role in turn."""
-
-    def __init__(self, actors: dict[Role, list[Any]]) -> None:
-        self._turns = {role: itertools.cycle(pool) for role, pool in actors.items()}
-
-    def share(self, value: Any) -> ray.ObjectRef:
-        return ray.put(value)
-
-    def submit(self, role: Role, method: str, *args: Any) -> ray.ObjectRef:
-        return next(self._turns[role]).call.remote(method, *args)
-
-    def fetch(self, handle: ray.ObjectRef) -> Any:
-        try:
-            return ray.get(handle)
-        except ray.exceptions.RayTaskError as error:
-            cause = error.cause
-            while isinstance(cause, ray.exceptions.RayTaskError):  # passed on from an argument
-                cause = cause.cause
-            if isinstance(cause, DynamiceError):
-                raise cause from None
-            raise
-        except ray.exceptions.RayError as error:
-            raise DynamiceError(f"Ray lost a worker; the same command resumes the fit. {error}") from error
-
-
-@contextmanager
-def ray_workers() -> Iterator[RayWorkers]:
-    """Start the actors on the connected Ray, and end them afterwards."""
-    free = ray.available_resources()
-    counts, cpus = plan_actors(free.get("CPU") or ray.cluster_resources().get("CPU") or 1)
-    actors: dict[Role, list[Any]] = {role: [] for role in counts}
-    try:
-        for role, count in counts.items():
-            gpus = min(free.get("GPU", 0), 0.25) if role == "learner" else 0
-            # No actor keeps anything, so a restarted one can redo any call. A finite number of retries could
-            # run out before Ray notices a lost node.
-            options = _ACTORS[role].options(num_cpus=cpus, num_gpus=gpus, max_restarts=3, max_task_retries=-1)
-            actors[role] += [options.remote(role) for _ in range(count)]
-        try:
-            ray.get([actor.ready.remote() for pool in actors.values() for actor in pool], timeout=START_SECONDS)
-        except ray.exceptions.GetTimeoutError:
-            raise DynamiceError(
-                f"Ray found no room for {sum(counts.values())} actors of {cpus:g} CPU in {START_SECONDS} s"
-            ) from None
-        except ray.exceptions.RayActorError as error:
-            raise DynamiceError(f"an actor did not start; is dynamice_dist installed on every node? {error}") from error
-        yield RayWorkers(actors)
-    finally:
-        for actor in itertools.chain(*actors.values()):
-            ray.kill(actor)
+    @classmethod
+    def request(cls, role: Role, cpus: float = 0, gpus: float = 0, node: str | None = None) -> "Actor":
+        """Ask for an actor. Until there is room it waits, and an autoscaler sees it as demand."""
+        place = NodeAffinitySchedulingStrategy(node, soft=False) if node else "DEFAULT"
+        options = _CLASSES[role].options(num_cpus=cpus, num_gpus=gpus, scheduling_strategy=place)
+        return cls(role, options.remote(role, gpus > 0), node, gpus > 0)

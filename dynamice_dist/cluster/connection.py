@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import ray
 from ray._private import services
 
-from dynamice_dist.cluster.embedded import embedded_ray
+from dynamice_dist.cluster.embedded import embedded_ray, usable_cores
 from dynamice_dist.errors import DynamiceError
 
 
@@ -19,23 +19,26 @@ def _started_here() -> str | None:
 
 
 @contextmanager
-def connected(address: str | None = None) -> Iterator[None]:
-    """Be on Ray: at `address`, else the caller's, else the one that this job was sent to, else an embedded one."""
+def connected(address: str | None = None, cpus: int | None = None) -> Iterator[int | None]:
+    """Be on Ray: at `address`, else the caller's, else the one that this job was sent to, else an embedded one.
+
+    Only an embedded one heeds `cpus`. It cannot grow, and its number of CPUs is yielded.
+    """
     if ray.is_initialized():
         if address not in (None, "auto", ray.get_runtime_context().gcs_address):
             raise DynamiceError(f"this process is already connected to another Ray than {address}")
-        yield
+        yield None
         return
     address = address or os.environ.get("RAY_ADDRESS") or _started_here()
     if address in (None, "local"):
-        with embedded_ray():
-            yield
+        with embedded_ray(cpus := cpus or usable_cores()):
+            yield cpus
         return
     try:
         ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
     except (OSError, ValueError, ray.exceptions.RayError) as error:
         raise DynamiceError(f"cannot join Ray at {address}: {error}") from error
     try:
-        yield
+        yield None
     finally:
         ray.shutdown()

@@ -42,6 +42,7 @@ def _environment(home: Path, token: str) -> dict[str, str]:
         "USERPROFILE": str(home),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this means loopback only
         "RAY_AUTH_TOKEN": token,
+        "RAY_worker_niceness": "0",  # at Ray's 15, any other busy program would all but stop the fit
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "",
         # Packages and compiled kernels under the real home must still be found.
@@ -86,12 +87,15 @@ def _tidied_if_killed(home: str) -> Iterator[None]:
             janitor.kill()
 
 
-@contextmanager
-def embedded_ray() -> Iterator[None]:
-    """Run Ray for the length of the block. The caller's environment and home stay as they are."""
+def usable_cores() -> int:
     cpus = max(1, int(get_num_cpus(override_docker_cpu_warning=True)))
-    if hasattr(os, "sched_getaffinity"):  # Ray ignores taskset and Slurm's binding
-        cpus = min(cpus, len(os.sched_getaffinity(0)))
+    # Ray ignores taskset and Slurm's binding.
+    return min(cpus, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else cpus
+
+
+@contextmanager
+def embedded_ray(cpus: int) -> Iterator[None]:
+    """Run Ray for the length of the block. The caller's environment and home stay as they are."""
     # A process keeps the first token that it loads. If this one has a token, the new processes need the same.
     tokens = AuthenticationTokenLoader.instance()
     own_token = tokens.get_raw_token() if tokens.has_token(ignore_auth_mode=True) else None

@@ -1,23 +1,35 @@
 """`dynamice run`."""
 
 from collections.abc import Iterable
-from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
 
-from dynamice_dist.cross_validation import fit_with_folds
+from dynamice_dist.campaign import Campaign, Member
+from dynamice_dist.cluster import RayPool
 from dynamice_dist.display import Display
-from dynamice_dist.errors import DynamiceError, InputError
-from dynamice_dist.fitting import pretrain_in
+from dynamice_dist.errors import DynamiceError, InputError, all_or_error
 from dynamice_dist.protein import Protein
 from dynamice_dist.sampling.sampler import Sampler
 from dynamice_dist.scoring.scorer import Scorer
 from dynamice_dist.store.run_folder import Result, RunFolder
-from dynamice_dist.workers import Workers
+from dynamice_dist.store.summary import SUMMARY, check_summary
+from dynamice_dist.workers import MAX_PROTEINS, LocalWorkers
+
+
+def _config_files(configs: Iterable[Path]) -> list[Path]:
+    files = []
+    for path in configs:
+        inside = [p for p in sorted(path.glob("[!.]*")) if p.suffix.lower() in (".yaml", ".yml") and p.is_file()]
+        if path.is_dir() and not inside:
+            raise InputError(f"{path}: this folder holds no .yaml or .yml file")
+        files += inside or [path]
+    if len(files) > MAX_PROTEINS:
+        raise InputError(f"these are {len(files):,} configs; the limit is {MAX_PROTEINS:,} at a time")
+    return files
 
 
 def _rehearse(protein: Protein) -> None:
-    """Draw and measure one conformer: a hopeless setting fails before Ray starts, and no actor has to compile."""
+    """Draw and measure one conformer: a hopeless setting fails before Ray starts, and no actor here has to compile."""
     if isinstance(protein.config.pool, Path):
         _ = protein.pool
     try:
@@ -28,12 +40,35 @@ def _rehearse(protein: Protein) -> None:
         raise InputError(f"{protein.file.where('clash_threshold')}: {error}") from error
 
 
-def _start_ray(stack: ExitStack, address: str | None) -> Workers:
-    from dynamice_dist.cluster.actors import ray_workers
-    from dynamice_dist.cluster.connection import connected
-
-    stack.enter_context(connected(address))
-    return stack.enter_context(ray_workers())
+def _check(files: list[Path], out: Path, display: Display) -> list[Member]:
+    """Raise the first config's fault, with those of the others as its notes. This changes nothing."""
+    check_summary(out)
+    checked: dict[str, Member] = {}
+    faults = []
+    with display.counting("Checking, and preparing the kernels", len(files)) as advance:
+        for path in files:
+            try:
+                protein = Protein(path)
+                name, place = protein.config.name, protein.file.where("name")
+                if name.casefold() == SUMMARY:
+                    raise InputError(f"{place}: {SUMMARY} is the name of the table of all runs")
+                if twin := checked.get(name.casefold()):
+                    raise InputError(f"{place}: {twin.config} has the name {twin.folder.path.name!r} too")
+                folder = RunFolder(out / name)
+                checked[name.casefold()] = Member(path, folder, protein.notes + protein.left_out)
+                folder.check(protein)
+                if not folder.result():
+                    folder.check_free()
+                    _rehearse(protein)
+            except InputError as error:
+                faults.append(str(error))
+            advance(1)
+    if faults:
+        first = InputError(faults[0])
+        for fault in faults[1:]:
+            first.add_note(fault)
+        raise first
+    return list(checked.values())
 
 
 def run(
@@ -41,53 +76,29 @@ def run(
     out: str | PathLike[str],
     address: str | None = None,
     *,
-    workers: Workers | None = None,
+    workers: int | LocalWorkers | None = None,
     quiet: bool = False,
 ) -> list[Result]:
     """Fit each config in the run folder `out`/<name>, going on from wherever an earlier call stopped.
 
     Args:
-        configs: One config file or several. All are checked before any work starts.
+        configs: Config files, or folders of them. All are checked before any work starts.
         address: The Ray to join. By default the one that the caller has started or was submitted to, and
             otherwise an embedded one.
-        workers: ``LocalWorkers()`` fits in this process, without Ray.
+        workers: The most samplers to use; by default one for each CPU. ``LocalWorkers()`` fits in this process,
+            without Ray. Neither changes the result.
         quiet: Print no notes, progress bars or tables.
 
     Returns:
         One result per config, in their order.
-    """
-    display = Display(quiet)
-    proteins: dict[str, Protein] = {}
-    for path in [configs] if isinstance(configs, str | PathLike) else configs:
-        protein = Protein(Path(path))
-        twin = proteins.setdefault(protein.config.name.casefold(), protein)
-        if twin is not protein:
-            raise InputError(f"{protein.file.where('name')}: {twin.file.path} has the name {twin.config.name!r} too")
-    folders = {RunFolder(Path(out) / protein.config.name): protein for protein in proteins.values()}
-    for folder, protein in folders.items():
-        folder.check(protein)
-    with display.waiting("Preparing the kernels"):
-        for folder, protein in folders.items():
-            if not folder.result():
-                _rehearse(protein)
 
-    results = []
-    with ExitStack() as stack:
-        for folder, protein in folders.items():
-            if not folder.result():
-                with display.waiting("Preparing the run folder"):
-                    stack.enter_context(folder.claim(protein))
-        for folder, protein in folders.items():
-            display.notes(protein.notes + protein.left_out)
-            if not (result := folder.result()):
-                with display.waiting("Starting Ray"):
-                    workers = workers or _start_ray(stack, address)
-                if protein.config.pool and not folder.pretrained_path.exists():
-                    with display.waiting("Pre-training"):
-                        likeness = pretrain_in(folder, workers)
-                    display.likeness(likeness)
-                with display.fitting(protein.config, len(folder.history())) as report:
-                    result = fit_with_folds(folder, workers, report)
-            display.result(result)
-            results.append(result)
-    return results
+    Raises:
+        CampaignError: Some of several proteins failed. It is raised once the others have finished.
+    """
+    if isinstance(workers, int) and workers < 1:
+        raise InputError(f"workers is {workers}, but must be at least 1")
+    display, out = Display(quiet), Path(out)
+    files = _config_files(map(Path, [configs] if isinstance(configs, str | PathLike) else configs))
+    campaign = Campaign(_check(files, out, display), out, display)
+    outcomes = campaign.run(workers if isinstance(workers, LocalWorkers) else RayPool(address, workers))
+    return list(all_or_error(outcomes).values())

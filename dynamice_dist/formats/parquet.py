@@ -48,7 +48,7 @@ def to_table(
     return pa.table({name: _column(values) for name, values in columns.items()}, metadata={_KEY: json.dumps(header)})
 
 
-def write_tables(path: Path, tables: Iterable[pa.Table]) -> None:
+def write_tables(path: Path | pa.NativeFile, tables: Iterable[pa.Table]) -> None:
     tables = iter(tables)
     first = next(tables)
     # Torsions take 180 values, so a dictionary stores each in a byte. For other numbers it only costs time.

@@ -59,11 +59,16 @@ def _write_trajectory(path: Path, partial: Path, topology: Topology, pieces: Ite
             write_pdb(partial_topology, topology, [first[:1]], remark)
 
 
+def check_ending(path: Path) -> str:
+    """The ending of a file that an ensemble can be written to."""
+    if path.suffix.lower() not in ENDINGS or path.is_dir():
+        raise InputError(f"{path}: the output must be a file that ends in {', '.join(ENDINGS)}")
+    return path.suffix.lower()
+
+
 def write_ensemble(path: Path, topology: Topology, pieces: Iterable[Conformers]) -> None:
     """Write the `pieces` as they come. `path` appears only once it is whole."""
-    ending = path.suffix.lower()
-    if ending not in ENDINGS or path.is_dir():
-        raise InputError(f"{path}: the output must be a file that ends in {', '.join(ENDINGS)}")
+    ending = check_ending(path)
     coordinates = (piece.xyz for piece in pieces)
     with atomically(path) as partial:
         if ending == ".parquet":

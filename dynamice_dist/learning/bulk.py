@@ -1,10 +1,11 @@
 """Learning the field's terms for the whole chain, from SAXS and radii, by damped Newton steps."""
 
 import numpy as np
+from scipy.optimize import lsq_linear
 
 from dynamice_dist.model.contacts import DEPTH, Contacts
 from dynamice_dist.model.policy import Policy
-from dynamice_dist.scoring.scorer import Batch
+from dynamice_dist.scoring.batch import Batch
 from dynamice_dist.scoring.target import Target
 
 _GAIN, _MOST = 10.0, 0.5  # on the learning rate; more of a step would oscillate, since sampling lags by one
@@ -30,9 +31,9 @@ def step(policy: Policy, batch: Batch, prior_rg: float, rate: float, prior_weigh
     spread = batch.bulk_spread + np.diag(1e-3 * np.diag(batch.bulk_spread) + 1e-6)  # the terms overlap
     curvature = batch.bulk_slopes[:-1] + (prior_weight + _DAMPING) * spread
     slope = batch.bulk_slopes[-1] + prior_weight * spread @ now
-    free = np.where(slope > 0, now > 0.999 * low, now < 0.999 * high)
-    change = np.zeros(len(now))
-    change[free] = np.linalg.solve(curvature[np.ix_(free, free)], slope[free])
+    # Clipping a free step would not do: the terms offset each other, so the others must allow for one at its limit.
+    root = np.linalg.cholesky(curvature)
+    change = lsq_linear(root.T, np.linalg.solve(root, slope), (now - high, now - low), method="bvls").x
     change *= min(_GAIN * rate, _MOST) / max(1, np.sqrt(change @ spread @ change) / _LONGEST)
     size, solvation, own = np.split((now - change).clip(low, high), [1, 2])
     return policy._replace(size=size, solvation=solvation, contacts=np.concatenate([pairs, own]))

@@ -15,7 +15,7 @@ from dynamice_dist.learning.state import LearnerState, Problem
 from dynamice_dist.model.network import GRNN
 from dynamice_dist.model.policy import tuned, tuned_arrays
 from dynamice_dist.model.weights import Weights, triplets
-from dynamice_dist.scoring.scorer import Batch
+from dynamice_dist.scoring.batch import Batch
 
 BATCH = 50
 COOLING = 0.98  # the temperature is this to the power of the iteration

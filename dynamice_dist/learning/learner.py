@@ -10,7 +10,7 @@ from dynamice_dist.learning.corpus import Corpus
 from dynamice_dist.learning.pretraining import train_on_pool
 from dynamice_dist.learning.state import LearnerState, Problem
 from dynamice_dist.model.weights import Shape, Weights
-from dynamice_dist.scoring.scorer import Batch
+from dynamice_dist.scoring.batch import Batch
 
 
 @contextmanager
@@ -38,13 +38,13 @@ class Learner:
 
     @_reproducibly()
     def step(
-        self, problem: Problem, state: LearnerState, batch: Batch, rate: float, seed: int
+        self, problem: Problem, state: LearnerState, batch: Batch, rate: float, seed: int, caution: float = 1.0
     ) -> tuple[LearnerState, dict[str, float]]:
         """One step from a `batch` that `state.current` drew. Also returns that policy's figures for the metrics."""
         if not state.steps:
             state = state._replace(prior=batch.portrait)
         if problem.type_weights is None:
-            newer, figures = score_function.step(problem, state, batch, rate, self.device)
+            newer, figures = score_function.step(problem, state, batch, rate, caution, self.device)
         else:
             newer, figures = gumbel.step(problem, state, batch, seed, self.device)
         return newer._replace(steps=state.steps + 1, current=state.upcoming), figures

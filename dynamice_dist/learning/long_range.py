@@ -14,8 +14,8 @@ from scipy.spatial import KDTree
 from dynamice_dist.learning import bulk
 from dynamice_dist.model.contacts import NO_CONTACTS, RADIUS, Contacts
 from dynamice_dist.model.policy import Policy
+from dynamice_dist.scoring.batch import Batch
 from dynamice_dist.scoring.diversity import Drift, Portrait
-from dynamice_dist.scoring.scorer import Batch
 from dynamice_dist.scoring.target import Target
 
 _LEAST_APART = 3  # residues

@@ -9,6 +9,7 @@ WINDOW = 10  # iterations
 STALLS_TO_STOP = 3
 PATIENCE = 100  # iterations
 _LEAST_SHARE, _LEAST_GAIN = 0.05, 0.2  # what a window must gain: a share of the objective, plus so much
+_MOST_CAUTION, _SLIGHT = 24, 0.02  # the second in nats per residue
 
 
 def stalls(objectives: Sequence[float]) -> int:
@@ -22,6 +23,15 @@ def stalls(objectives: Sequence[float]) -> int:
 def rate(objectives: Sequence[float]) -> float:
     """The learning rate after iterations with these objectives: halved at each stall."""
     return FIRST_RATE / 2 ** stalls(objectives)
+
+
+def caution(divergence: float, length: int) -> float:
+    """The factor on `prior_weight` beside a loose model, for a network that has moved by so many nats.
+
+    If data ask for little change, most of what they ask for is the model's error. Real structure takes the
+    divergence past `_SLIGHT`, and the factor then falls to 1.
+    """
+    return 1 + _MOST_CAUTION / (1 + (divergence / length / _SLIGHT) ** 2)
 
 
 def converged(objectives: Sequence[float]) -> bool:

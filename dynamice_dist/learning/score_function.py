@@ -1,5 +1,7 @@
 """The default step: a score-function gradient for the network's offsets, and a nudge for the field."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 
@@ -8,7 +10,7 @@ from dynamice_dist.learning.state import LearnerState, Problem
 from dynamice_dist.model.network import GRNN
 from dynamice_dist.model.policy import Policy, offset_basis
 from dynamice_dist.model.weights import triplets
-from dynamice_dist.scoring.scorer import Batch
+from dynamice_dist.scoring.batch import Batch
 
 _FITTED = [CLASS, PHI, PSI]  # as in a Policy; peptide bonds and rotamers stay the prior's
 _GAIN = 6.0  # on the learning rate; more would oscillate, since sampling lags by a step
@@ -64,20 +66,21 @@ def _natural(features: np.ndarray, slope: np.ndarray) -> np.ndarray:
 
 
 def step(
-    problem: Problem, state: LearnerState, batch: Batch, rate: float, device: torch.device
+    problem: Problem, state: LearnerState, batch: Batch, rate: float, caution: float, device: torch.device
 ) -> tuple[LearnerState, dict[str, float]]:
     """One natural-gradient step from a `batch` that `state.current` drew.
 
     Such a step changes little that the data do not ask for, which spares the data that are not fitted.
     """
-    (by_class, by_torsion), divergence = gradient(problem, state.current, batch, device)
+    held = replace(problem, prior_weight=caution * problem.prior_weight)
+    (by_class, by_torsion), divergence = gradient(held, state.current, batch, device)
     bases = np.eye(by_class.shape[1]), offset_basis().T, offset_basis().T
     changes = []
     for slot, pace, basis, slope, curvature in zip(
         _FITTED, _PACES, bases, (by_class, *by_torsion.swapaxes(0, 1)), batch.curvature, strict=True
     ):
         direction = _natural(basis[batch.tokens[..., slot]], slope)
-        change = pace * _GAIN * direction / (curvature[:, None] + 2 * problem.prior_weight + _LEAST_CURVATURE)
+        change = pace * _GAIN * direction / (curvature[:, None] + 2 * held.prior_weight + _LEAST_CURVATURE)
         changes.append(
             (rate * change / np.maximum(1, np.abs(change).max(axis=1, keepdims=True) / _LONGEST)).astype(np.float32)
         )

@@ -74,6 +74,7 @@ class Observable(ABC):
     settings: ClassVar[Any] = Entry
     zero_is_missing: ClassVar[bool] = True
     tells_size: ClassVar[bool] = False  # whether such data show how large the chain is
+    is_loose: ClassVar[bool] = False  # whether the network could bend torsions to absorb the model's errors
     paper_weight: ClassVar[float] = 1.0  # in the loss of the paper's method
 
     default_error: float

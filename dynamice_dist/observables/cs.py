@@ -64,6 +64,7 @@ class Shifts(Observable):
     type = "cs"
     unit = "ppm"
     settings = ShiftEntry
+    is_loose = True
 
     def __init__(self, entry: ShiftEntry, topology: Topology, where: str) -> None:
         super().__init__(entry, topology, where)
@@ -95,6 +96,7 @@ class Shifts(Observable):
             self.free = Freedoms(offsets[:, :0], offsets)
 
         self._residues, self._place = np.unique(residues, return_inverse=True)
+        self.weight = len(self._residues) / len(residues)  # a residue's shifts share their torsions and model errors
         self._types, self._contexts = residue_types(topology.sequence), contexts[self._residues]
         self._baseline = (self._model.baseline(self._contexts) + ends[self._residues])[self._place, self.nuclei]
         corners = torsion_atoms(topology)[:, 1:5]

@@ -45,7 +45,8 @@ def bulk_slopes(observable: Observable, moments: np.ndarray, bulk: np.ndarray, r
         (observable.predict(moved) - predicted) / steps[:, None],
         _pulls(observable, predicted),
     )
-    return (np.vstack([changes, excess]) * stiffness * rows) @ changes.T
+    # So few terms cannot chase a curve's noise, so its points count in full.
+    return (np.vstack([changes, excess]) * stiffness / observable.weight * rows) @ changes.T
 
 
 def costs(observable: Observable, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,10 +6,12 @@ import numpy as np
 
 from dynamice_dist.chain.conformers import Conformers, radius_of_gyration
 from dynamice_dist.model.cohesion import count_contacts
+from dynamice_dist.scoring.batch import Batch
 from dynamice_dist.scoring.diversity import Portrait
 from dynamice_dist.scoring.loss import bulk_slopes, costs, loss_terms
+from dynamice_dist.scoring.records import record
 from dynamice_dist.scoring.target import Target
-from dynamice_dist.scoring.xeisd import Agreement, agreement, xeisd_terms
+from dynamice_dist.scoring.xeisd import agreement, xeisd_terms
 
 _CLASS_LASTS = 4  # residues; a helix that starts so far before a datum still reaches it
 
@@ -24,32 +26,22 @@ class Measured(NamedTuple):
     moments: list[np.ndarray]  # per observable, (conformers, data, k)
 
 
-class Batch(NamedTuple):
-    """One iteration's conformers, judged as ensembles of the target's size."""
-
-    tokens: np.ndarray  # (conformers, residues, 9)
-    rg: np.ndarray  # (conformers,) Å
-    values: list[np.ndarray]  # per observable, for the first ensemble alone, (ensemble size, data)
-    predicted: list[np.ndarray]  # per observable, (ensembles, data)
-    agreements: list[Agreement]
-    held_out: list[Agreement | None]  # on the rows that a fold leaves out
-    portrait: Portrait
-    xeisd: float  # on the fitted data
-    loss: float  # on the fitted data, per ensemble
-    credit: np.ndarray  # (3, conformers, residues) the part of each class, φ and ψ in the conformer's cost
-    curvature: np.ndarray  # (3, residues) about that of the loss, per nat of change in each class, φ and ψ
-    bulk_spread: np.ndarray  # (terms, terms) the covariance of what the field's size, solvation and shells multiply
-    bulk_slopes: np.ndarray  # (terms + 1, terms) the loss's curvature and slope in those
+def _measure(target: Target, xyz: np.ndarray) -> list[np.ndarray]:
+    distances = np.linalg.norm(np.diff(xyz[:, target.anchors], axis=2)[:, :, 0], axis=-1)
+    contacts = count_contacts(xyz[:, target.alphas]) if target.fits_size else np.zeros(len(xyz))
+    return [radius_of_gyration(xyz, target.masses), distances, contacts, *(o.moments(xyz) for o in target.observables)]
 
 
 class Scorer:
     """Back-calculates and scores. It keeps nothing, so any scorer can do any piece of work."""
 
-    def measure(self, target: Target, conformers: Conformers) -> Measured:
-        moments = [observable.moments(conformers.xyz) for observable in target.observables]
-        distances = np.linalg.norm(np.diff(conformers.xyz[:, target.anchors], axis=2)[:, :, 0], axis=-1)
-        contacts = count_contacts(conformers.xyz[:, target.alphas]) if target.fits_size else np.zeros(len(distances))
-        rg = radius_of_gyration(conformers.xyz, target.masses)
+    record = staticmethod(record)
+
+    def measure(self, target: Target, conformers: Conformers, step: int | None = None) -> Measured:
+        """Take `step` conformers at a time. Their number changes the rounding, so it must not follow the workers'."""
+        step = step or len(conformers.xyz)
+        parts = [_measure(target, xyz) for xyz in np.split(conformers.xyz, range(step, len(conformers.xyz), step))]
+        rg, distances, contacts, *moments = map(np.concatenate, zip(*parts, strict=True))
         return Measured(conformers.tokens, rg, distances, contacts, moments)
 
     def assess(self, target: Target, *chunks: Measured) -> Batch:

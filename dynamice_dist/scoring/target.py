@@ -55,6 +55,10 @@ class Target:
     def fits_size(self) -> bool:
         return any(rows.any() for rows in self.sizing)
 
+    @property
+    def is_loose(self) -> bool:
+        return any(o.is_loose and rows.any() for o, rows in zip(self.observables, self.fitted, strict=True))
+
     @classmethod
     def of(
         cls, observables: Sequence[Observable], topology: Topology, size: int,

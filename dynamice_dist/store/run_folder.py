@@ -7,9 +7,10 @@ iteration is whole exactly when that exists.
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from traceback import format_exception
 from typing import Any, Literal
 
 import filelock
@@ -19,9 +20,8 @@ import pyarrow.parquet as pq
 
 from dynamice_dist.config import ConfigFile
 from dynamice_dist.ensemble import Ensemble
-from dynamice_dist.errors import InputError
+from dynamice_dist.errors import InputError, describe
 from dynamice_dist.formats.files import PARTIAL, atomically, write_bytes
-from dynamice_dist.formats.parquet import write_tables
 from dynamice_dist.learning import schedule
 from dynamice_dist.learning.state import LearnerState
 from dynamice_dist.model.policy import Policy
@@ -31,9 +31,10 @@ from dynamice_dist.scoring.diversity import Drift
 from dynamice_dist.scoring.xeisd import Agreement
 from dynamice_dist.store.checkpoints import read_checkpoint, write_checkpoint
 from dynamice_dist.store.inputs import CONFIG, difference, write_inputs
+from dynamice_dist.store.locks import is_held
 
 RUN_FORMAT = 1
-_LOCK = ".lock"
+_LOCK, _QUEUED = ".lock", ".queued"
 
 Metrics = dict[str, Any]  # one row of metrics.parquet
 
@@ -82,9 +83,10 @@ class Status:
     """How far a run has come. `best` is the metrics row of its best iteration so far."""
 
     folder: Path
-    state: Literal["finished", "running", "stopped"]
+    state: Literal["finished", "running", "queued", "failed", "stopped"]
     iterations: int
     best: Metrics | None
+    error: str | None  # why it failed
 
 
 def best_iteration(history: list[Metrics]) -> int:
@@ -102,6 +104,7 @@ class RunFolder:
         self.config_path = path / CONFIG
         self.ensemble_path = path / "ensemble.parquet"
         self.pretrained_path = path / "pretrained.safetensors"
+        self._failure = path / "failure.txt"
         self._marker, self._metrics, self._result = (path / "run.json", path / "metrics.parquet", path / "result.json")
 
     def protein(self) -> Protein:
@@ -121,22 +124,23 @@ class RunFolder:
             raise InputError(f"{self.path}: run format {version} needs a newer dynamice_dist")
         return True
 
-    def _is_live(self) -> bool:
-        """Whether some process is running this fit now."""
-        if not (self.path / _LOCK).exists():
-            return False
-        try:
-            with filelock.FileLock(self.path / _LOCK, timeout=0):
-                return False
-        except filelock.Timeout:
-            return True
-        except OSError:  # a folder that is not ours to write
-            return False
+    def _live_state(self) -> str | None:
+        """Whether some process is running this fit now, or has it in its queue."""
+        with suppress(FileNotFoundError):  # it goes once the run's own lock is held, so it is read first
+            if is_held(self.path.parent / (self.path / _QUEUED).read_text()):
+                return "queued"
+        return "running" if is_held(self.path / _LOCK) else None
 
     def status(self) -> Status:
-        history = self.history()
-        state: Any = "finished" if self.result() else "running" if self._is_live() else "stopped"
-        return Status(self.path, state, len(history), history[best_iteration(history)] if history else None)
+        live, history, error = self._live_state(), self.history(), None
+        with suppress(FileNotFoundError):
+            error = self._failure.read_text(encoding="utf-8").partition("\n")[0]
+        state: Any = "finished" if self.result() else live or ("failed" if error else "stopped")
+        return Status(self.path, state, len(history), history[best_iteration(history)] if history else None, error)
+
+    def check_free(self) -> None:
+        if self._live_state():
+            raise InputError(f"{self.path}: a live run is using this folder")
 
     def check(self, protein: Protein) -> None:
         """Refuse a folder that `protein` could not start or resume in. This changes nothing."""
@@ -153,30 +157,40 @@ class RunFolder:
             raise InputError(f"{self.path}: holds a run with {other}; {advice}")
 
     @contextmanager
-    def claim(self, protein: Protein) -> Iterator[None]:
-        """Hold the folder for one fit, and make it if it is new. The lock ends with the process, however that ends."""
+    def hold(self) -> Iterator[None]:
+        """Keep other processes out of the folder, and take it out of any queue."""
         self.path.mkdir(parents=True, exist_ok=True)
         try:
             lock = filelock.FileLock(self.path / _LOCK).acquire(timeout=1)  # outlasts a glance by `status`
         except filelock.Timeout:
             raise InputError(f"{self.path}: a live run is using this folder") from None
         with lock:
-            self.check(protein)
-            for leftover in self.path.rglob(f"{PARTIAL}*"):
-                leftover.unlink()
-            if not self.config_path.exists():
-                write_bytes(self._marker, json.dumps({"dynamice_run_format": RUN_FORMAT}).encode())
-                write_inputs(self.path, protein, new_seed() if protein.config.seed is None else protein.config.seed)
+            for leftover in [*self.path.rglob(f"{PARTIAL}*"), self.path / _QUEUED]:
+                leftover.unlink(missing_ok=True)
             yield
+
+    def prepare(self, protein: Protein, queue: str | None = None) -> None:
+        """Make the held folder a run of `protein`, if it is new. `queue` names the lock of the command that has it."""
+        self.check(protein)
+        self._failure.unlink(missing_ok=True)
+        if not self.config_path.exists():
+            write_bytes(self._marker, json.dumps({"dynamice_run_format": RUN_FORMAT}).encode())
+            write_inputs(self.path, protein, new_seed() if protein.config.seed is None else protein.config.seed)
+        if queue:
+            write_bytes(self.path / _QUEUED, queue.encode())
+
+    def write_failure(self, error: Exception) -> None:
+        """The cause in one line, and then its traceback. A folder that is not this command's is left alone."""
+        if self.is_run() and not self._live_state():
+            write_bytes(self._failure, "".join([describe(error), "\n\n", *format_exception(error)]).encode())
 
     def _checkpoint(self, iteration: int) -> Path:
         return self.path / "checkpoints" / f"{iteration:05d}.safetensors"
 
-    def commit(self, history: list[Metrics], ensemble: pa.Table, drawn: Policy, state: LearnerState) -> None:
+    def commit(self, history: list[Metrics], parquet: memoryview, drawn: Policy, state: LearnerState) -> None:
         """Store the iteration that ends `history`: its ensemble, the policy that drew it, and the state after it."""
         iteration = len(history) - 1
-        with atomically(self.path / "iterations" / f"{iteration:05d}.parquet") as partial:
-            write_tables(partial, [ensemble])
+        write_bytes(self.path / "iterations" / f"{iteration:05d}.parquet", parquet)
         with atomically(self._metrics) as partial:
             pq.write_table(pa.Table.from_pylist(history), partial)
         write_checkpoint(self._checkpoint(iteration), drawn, state)
