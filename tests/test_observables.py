@@ -181,11 +181,7 @@ def folded_errors(data):
     return np.sqrt(np.nanmean(np.concatenate(parts, axis=1) ** 2, axis=1))
 
 
-def missed(name, found):
-    return pytest.param(name, marks=pytest.mark.xfail(reason=f"the model reaches {found} ppm", strict=True))
-
-
-@pytest.mark.parametrize("name", ["CA", "CB", "C", "N", missed("H", 0.543), missed("HA", 0.3305)])
+@pytest.mark.parametrize("name", NUCLEI)
 def test_shifts_of_folded_test_proteins_are_about_as_good_as_sparta(folded_errors, name):
     ours, sparta = folded_errors[:, NUCLEI.index(name)]
     assert ours <= {"H": 0.54, "HA": 0.33}.get(name, 1.05 * sparta)

@@ -11,7 +11,7 @@ from dynamice_dist.scoring.target import Target
 _GAIN, _MOST = 10.0, 0.5  # on the learning rate; more of a step would oscillate, since sampling lags by one
 _LONGEST = 1.5  # of a whole step, in standard deviations of the energy that it adds
 _DAMPING = 0.3  # per nat; a direction that the data hardly see is mostly sampling noise
-_SIZES, _SOLVATIONS, _SHELLS = (-3.0, 30.0), (-0.1, 0.5), (-1.25, 1.25)  # kT; the first for the prior's Rg²
+_SIZES, _SOLVATIONS, _SHELLS = (-3.0, 30.0), (-0.2, 0.5), (-1.25, 1.25)  # kT; the first for the prior's Rg²
 
 
 def with_shells(contacts: Contacts, target: Target) -> Contacts:
