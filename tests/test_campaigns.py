@@ -5,11 +5,13 @@ import subprocess
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
 from dynamice_dist import CampaignError, Ensemble, InputError, LocalWorkers, run, sample, status
 from dynamice_dist.formats.fasta import by_name, parse_records
+from tests.conftest import ROOT
 from tests.test_faults import stamps
 from tests.test_fitting import SHORT, contents, fit
 from tests.test_ray import DYNAMICE
@@ -127,3 +129,19 @@ def test_records_are_read_whole_however_they_are_wrapped(sequences, width):
     wrapped = ["\n".join(each[k : k + width] for k in range(0, len(each), width)) for each in sequences]
     text = "\n".join(f">protein {k}\n{lines}" for k, lines in enumerate(wrapped))
     assert list(by_name(parse_records(text, "text")).values()) == sequences
+
+
+def test_a_jobs_temporary_folder_is_refused(three):
+    with pytest.raises(InputError, match="Ray deletes this folder"):
+        fit(three, three / "runtime_resources/working_dir_files/_ray_pkg_1/runs")
+
+
+@pytest.mark.parametrize("name", ["hosts", "aws"])
+def test_the_launchers_files_meet_rays_schema_and_keep_the_cluster_closed(name):
+    from ray.autoscaler._private.util import prepare_config, validate_config
+
+    config = prepare_config(yaml.safe_load((ROOT / f"deploy/{name}.yaml").read_text()))
+    validate_config(config)
+    assert config["auth_mode"] == "token" and "--dashboard-host=127.0.0.1" in config["head_start_ray_commands"][-1]
+    if name == "aws":
+        assert all(kind["node_config"]["SecurityGroupIds"] for kind in config["available_node_types"].values())

@@ -21,6 +21,7 @@ from dynamice_dist.scoring.scorer import Scorer
 from dynamice_dist.store.run_folder import RunFolder, best_iteration
 from tests.test_fitting import fit
 
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 AMIDES = 2, 3, 4, 6, 7, 8, 9, 10
 DATA = [{"type": "jc", "text": "3 5.1\n6 8.0"}, {"type": "pre", "label": 2, "text": "8 9 1"}]
 
@@ -87,7 +88,7 @@ def test_data_that_the_prior_already_meets_leave_it_alone(configure, tmp_path):
     assert max(row["divergence"] for row in RunFolder(fit(config, tmp_path / "out").folder).history()) < 0.05
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@needs_gpu
 def test_a_gpu_is_used_and_gives_the_cpus_gradient_every_time(step):
     learner = Learner()
     first, again, on_cpu = (
@@ -97,6 +98,34 @@ def test_a_gpu_is_used_and_gives_the_cpus_gradient_every_time(step):
     for a, b, c in zip(first, again, on_cpu, strict=True):
         np.testing.assert_array_equal(a, b)
         np.testing.assert_allclose(a, c, atol=5e-3)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+@pytest.mark.parametrize("method", ["default", "paper"])
+def test_a_fit_begun_on_any_device_is_finished_on_a_cpu(configure, tmp_path, monkeypatch, device, method):
+    config = configure(
+        data=DATA,
+        method=method,
+        pool={"classes": "L", "size": 20},
+        epochs=1,
+        seed=0,
+        ensemble_size=50,
+        max_iterations=2,
+    )
+    monkeypatch.setattr("dynamice_dist.learning.learner.best_device", lambda: torch.device(device))
+    folder = RunFolder(fit(config, tmp_path / "out").folder)
+    expected = folder.history()[1]["divergence"], folder.state_after(1).current
+    for name in "result.json", "checkpoints/00001.safetensors":
+        (folder.path / name).unlink()
+    monkeypatch.setattr("dynamice_dist.learning.learner.best_device", lambda: torch.device("cpu"))
+    assert fit(config, tmp_path / "out").iterations == 2
+    assert folder.history()[1]["divergence"] == pytest.approx(expected[0], abs=1e-4)
+    for found, wanted in zip(folder.state_after(1).current, expected[1], strict=True):
+        np.testing.assert_array_equal(found, wanted)
+
+
+def test_caution_holds_a_slight_fit_and_leaves_real_structure_alone():
+    assert schedule.caution(0, 100) > schedule.caution(2, 100) > 10 and 1 < schedule.caution(30, 100) < 1.2
 
 
 def test_an_iteration_from_before_the_fit_settled_is_not_kept():

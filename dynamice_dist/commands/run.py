@@ -42,6 +42,8 @@ def _rehearse(protein: Protein) -> None:
 
 def _check(files: list[Path], out: Path, display: Display) -> list[Member]:
     """Raise the first config's fault, with those of the others as its notes. This changes nothing."""
+    if "working_dir_files" in out.resolve().parts:  # where Ray unpacks a job's --working-dir
+        raise InputError(f"{out}: Ray deletes this folder when the job ends; give an absolute --out on a lasting disk")
     check_summary(out)
     checked: dict[str, Member] = {}
     faults = []

@@ -7,7 +7,7 @@ import torch
 
 from dynamice_dist.learning import gumbel, score_function
 from dynamice_dist.learning.corpus import Corpus
-from dynamice_dist.learning.pretraining import train_on_pool
+from dynamice_dist.learning.pretraining import best_device, train_on_pool
 from dynamice_dist.learning.state import LearnerState, Problem
 from dynamice_dist.model.weights import Shape, Weights
 from dynamice_dist.scoring.batch import Batch
@@ -29,12 +29,12 @@ class Learner:
     """Takes gradient steps, on a GPU if it sees one. The caller holds the state between them."""
 
     def __init__(self, device: str | None = None) -> None:
-        self.device = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        self.device = torch.device(device) if device else best_device()
 
     @_reproducibly()
     def pretrain(self, start: Weights | Shape, pool: Corpus, epochs: int | None, seed: int) -> Weights:
         """A network trained on a `pool`, from given weights or from scratch."""
-        return train_on_pool(start, pool, epochs, seed)
+        return train_on_pool(start, pool, epochs, seed, device=self.device)
 
     @_reproducibly()
     def step(

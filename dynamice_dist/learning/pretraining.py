@@ -15,6 +15,10 @@ _POOL_RESIDUES = 1_500_000  # how many a network sees by default, over all epoch
 _SCRATCH_RATE, _TUNING_RATE = 2e-3, 3e-3
 
 
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
 def _surprise(network: GRNN, corpus: Corpus, indices: np.ndarray, real: np.ndarray) -> torch.Tensor:
     """The negative log-likelihood of some windows in nats, summed per slot, shape (9,)."""
     device = network.head_bias.device
@@ -55,12 +59,13 @@ def pretrain(
     batch: int = 128,
     seed: int = 0,
     report: Callable[[int, float], None] = lambda epoch, nats: None,
+    device: torch.device | None = None,
 ) -> GRNN:
-    """Train a new network or given weights, on a GPU if there is one; return it at its best on `validation`."""
+    """Train a new network or given weights, by default on any GPU; return it at its best on `validation`."""
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
     network = GRNN.from_weights(start) if isinstance(start, Weights) else _new_network(start, training)
-    network = network.to("cuda" if torch.cuda.is_available() else "cpu")
+    network = network.to(device or best_device())
     optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.02)
     best, best_weights = np.inf, network.weights()
     for epoch in range(epochs):
@@ -87,12 +92,14 @@ def pool_epochs(pool: Corpus, epochs: int | None) -> int:
 
 def train_on_pool(
     start: Shape | Weights, pool: Corpus, epochs: int | None, seed: int,
-    report: Callable[[int, float], None] = lambda epoch, nats: None,
+    report: Callable[[int, float], None] = lambda epoch, nats: None, device: torch.device | None = None,
 ) -> Weights:  # fmt: skip
     """Train on four fifths of a pool, and keep the epoch that is best on the rest."""
     stretches = pool.stretches()
     order = np.random.default_rng(seed).permutation(len(stretches))
     validation, training = (Corpus.of([stretches[k] for k in part]) for part in np.split(order, [-(-len(order) // 5)]))
     epochs, rate = pool_epochs(pool, epochs), _TUNING_RATE if isinstance(start, Weights) else _SCRATCH_RATE
-    network = pretrain(start, training, validation, epochs=epochs, rate=rate, batch=100, seed=seed, report=report)
+    network = pretrain(
+        start, training, validation, epochs=epochs, rate=rate, batch=100, seed=seed, report=report, device=device
+    )
     return network.weights(f"Trained on a pool of {len(stretches)} chains for {epochs} epochs.")

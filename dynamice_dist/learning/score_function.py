@@ -18,7 +18,7 @@ _LONGEST = 3.0  # the same for the largest change of any coefficient
 _RIDGE = 0.01  # on the covariance, so that torsions that are hardly ever drawn do not move freely
 _LEAST_CURVATURE = 2.0
 _PACES = 10.0, 1.0, 1.0  # a class is mostly that of the residue before, so its gradient is small for its effect
-_RESIDUES_AT_ONCE = {"cpu": 4096, "cuda": 2**19}  # on a CPU, what stays in its cache
+_RESIDUES_AT_ONCE = {"cpu": 4096, "cuda": 2**17}  # what stays in the cache; what fits a quarter of a small GPU
 
 
 def _tilt(logits: torch.Tensor, offsets: torch.Tensor, tokens: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:

@@ -207,8 +207,9 @@ class RunFolder:
         """The metrics of the whole iterations."""
         if not self._metrics.exists():
             return []
-        # Through one handle, since a live run replaces the file.
-        with self._metrics.open("rb") as file:
+        # One handle, since a live run replaces the file; and Arrow's own, since its threads can abort an exit
+        # while they hold one of Python's.
+        with pa.OSFile(str(self._metrics)) as file:
             rows = pq.ParquetFile(file).read(use_threads=False).to_pylist()
         while rows and not self._checkpoint(len(rows) - 1).exists():
             rows.pop()

@@ -23,7 +23,7 @@ _OF_RESULT = {"best_iteration": pa.int64(), "converged": pa.bool_()} | dict.from
 def check_summary(out: Path) -> None:
     """Refuse to replace a file of the user's."""
     if (path := out / SUMMARY).exists():
-        with suppress(pa.ArrowException, OSError), path.open("rb") as file:
+        with suppress(pa.ArrowException, OSError), pa.OSFile(str(path)) as file:
             if _MARK.keys() <= (pq.read_schema(file).metadata or {}).keys():
                 return
         raise InputError(f"{path}: exists and is not a summary of runs; move it, or choose another --out")
