@@ -17,8 +17,10 @@ setup_commands:
   - bash ~/dynamice/package/install.sh
 head_start_ray_commands:
   - ray stop
+  # Ray 2.61's newer autoscaler never starts the workers of a list of hosts.
   - >-
-    ulimit -n "$(ulimit -Hn)"; ray start --head --port=6379 --dashboard-host=127.0.0.1 --disable-usage-stats
+    ulimit -n "$(ulimit -Hn)"; RAY_enable_autoscaler_v2=0
+    ray start --head --port=6379 --dashboard-host=127.0.0.1 --disable-usage-stats
     --autoscaling-config=~/ray_bootstrap_config.yaml
 worker_start_ray_commands:
   - ray stop

@@ -16,6 +16,7 @@ export NUMBA_CACHE_DIR=/tmp/dynamice-kernels-$SLURM_JOB_ID  # on each node's own
 # Ray's exit status says nothing: it is 0 if the head fails to start, and the workers are killed at the end.
 finished=$(mktemp -d)
 head=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | sed -n 1p)
+head=$(getent ahostsv4 "$head" | awk 'NR == 1 {print $1}')  # Ray's own resolver can stall on a name
 # shellcheck disable=SC2016
 srun --cpu-bind=none ray symmetric-run --address "$head:6379" --min-nodes "$SLURM_JOB_NUM_NODES" -- \
     sh -c 'dynamice run "$1" --out "$2" --address auto && touch "$3/yes"' sh "$1" "$2" "$finished" || true

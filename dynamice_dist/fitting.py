@@ -27,6 +27,7 @@ from dynamice_dist.workers import Workers
 
 # Conformers per iteration, rounded up to whole ensembles.
 REFINED_BATCH, GROWN_BATCH, PAPER_BATCH = 300, 1000, 100
+_THINNING, _THINNED = 8, 8000  # the most draws for each delivered conformer, and in all
 _MOST_CHUNKS = 8  # in one draw; about a second
 _WORST_ROWS, _WORST_SIGMAS = 5, 3.0
 
@@ -90,8 +91,8 @@ class Fit:
             return schedule.out_of_patience(self._column("xeisd"))
         return schedule.converged(self._column("objective"))
 
-    def _draw(self, policy: Policy, count: int, *purpose: int) -> Any:
-        """A handle on a scored batch. Its coordinates go from sampler to scorer without coming here."""
+    def _draw(self, policy: Policy, count: int, *purpose: int, thinning: int = 1) -> Any:
+        """A handle on a scored batch, which is one in `thinning` of `count`. Its coordinates never come here."""
         submit, seed = self.workers.submit, derive_seed(self.seed, *purpose)
         shared, chunks = self.workers.share(policy), self.protein.chain.chunks(count)
         # Few large draws spare the driver, and many small ones keep more samplers busy.
@@ -99,6 +100,8 @@ class Fit:
         pieces = [range(start, min(start + step, count)) for start in range(0, count, step)]
         drawn = (submit("sampler", "draw", self._chain, shared, seed, piece) for piece in pieces)
         measured = [submit("scorer", "measure", self._target, each, len(chunks[0])) for each in drawn]
+        if thinning > 1:
+            measured = [submit("scorer", "thin", thinning, seed, *measured)]
         return submit("scorer", "assess", self._target, *measured)
 
     def _tables(self, batch: Batch) -> Iterator[pa.Table]:
@@ -133,7 +136,10 @@ class Fit:
         """Deliver fresh draws of the best policy: those that won it its place would flatter it."""
         policy = self.folder.best_policy()
         self.folder.prune(self.history, policy)
-        batch = self.workers.fetch(self._draw(policy, self.config.ensemble_size, Purpose.FINAL))
+        size = self.config.ensemble_size
+        # A good curve is far more precise than the mean size of a thousand conformers.
+        thinning = int(np.clip(_THINNED // size, 1, _THINNING)) if self.protein.target.fits_size else 1
+        batch = self.workers.fetch(self._draw(policy, thinning * size, Purpose.FINAL, thinning=thinning))
         with atomically(self.folder.ensemble_path) as partial:
             write_tables(partial, self._tables(batch))
         first, best = self.history[0], self.history[best_iteration(self.history)]

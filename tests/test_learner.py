@@ -17,7 +17,7 @@ from dynamice_dist.model.weights import triplets
 from dynamice_dist.protein import Protein
 from dynamice_dist.sampling.sampler import Sampler
 from dynamice_dist.scoring.loss import costs, loss_terms
-from dynamice_dist.scoring.scorer import Scorer
+from dynamice_dist.scoring.scorer import Measured, Scorer
 from dynamice_dist.store.run_folder import RunFolder, best_iteration
 from tests.test_fitting import fit
 
@@ -122,6 +122,15 @@ def test_a_fit_begun_on_any_device_is_finished_on_a_cpu(configure, tmp_path, mon
     assert folder.history()[1]["divergence"] == pytest.approx(expected[0], abs=1e-4)
     for found, wanted in zip(folder.state_after(1).current, expected[1], strict=True):
         np.testing.assert_array_equal(found, wanted)
+
+
+def test_thinning_is_fair_to_every_conformer_and_steadies_the_mean_size(step):
+    rg = step[2].rg
+    chunks = [Measured(rows, rg[rows], rows, rows, [rows]) for rows in np.array_split(np.arange(500), 3)]
+    kept = [Scorer().thin(5, seed, *chunks) for seed in range(400)]
+    assert all(np.array_equal(each.rg, rg[each.moments[0]]) and np.all(np.diff(each.tokens) > 0) for each in kept)
+    assert np.abs(np.bincount(np.concatenate([each.tokens for each in kept])) - 80).max() < 35  # 4.4 σ
+    assert np.std([each.rg.mean() for each in kept]) < 0.1 * rg.std() / np.sqrt(100)
 
 
 def test_caution_holds_a_slight_fit_and_leaves_real_structure_alone():

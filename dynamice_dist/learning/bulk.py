@@ -3,12 +3,14 @@
 import numpy as np
 from scipy.optimize import lsq_linear
 
+from dynamice_dist.learning.schedule import FIRST_RATE
 from dynamice_dist.model.contacts import DEPTH, Contacts
 from dynamice_dist.model.policy import Policy
 from dynamice_dist.scoring.batch import Batch
 from dynamice_dist.scoring.target import Target
 
-_GAIN, _MOST = 10.0, 0.5  # on the learning rate; more of a step would oscillate, since sampling lags by one
+_FIRST_SHARE = 0.5  # of a whole step; more would oscillate, since sampling lags by one
+_FALL = 1.5  # the share falls as this power of the rate, since a curve can tell a tenth of an Å in Rg
 _LONGEST = 1.5  # of a whole step, in standard deviations of the energy that it adds
 _DAMPING = 0.3  # per nat; a direction that the data hardly see is mostly sampling noise
 _SIZES, _SOLVATIONS, _SHELLS = (-3.0, 30.0), (-0.2, 0.5), (-1.25, 1.25)  # kT; the first for the prior's Rg²
@@ -34,6 +36,6 @@ def step(policy: Policy, batch: Batch, prior_rg: float, rate: float, prior_weigh
     # Clipping a free step would not do: the terms offset each other, so the others must allow for one at its limit.
     root = np.linalg.cholesky(curvature)
     change = lsq_linear(root.T, np.linalg.solve(root, slope), (now - high, now - low), method="bvls").x
-    change *= min(_GAIN * rate, _MOST) / max(1, np.sqrt(change @ spread @ change) / _LONGEST)
+    change *= _FIRST_SHARE * (rate / FIRST_RATE) ** _FALL / max(1, np.sqrt(change @ spread @ change) / _LONGEST)
     size, solvation, own = np.split((now - change).clip(low, high), [1, 2])
     return policy._replace(size=size, solvation=solvation, contacts=np.concatenate([pairs, own]))

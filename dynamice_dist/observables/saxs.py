@@ -89,7 +89,7 @@ class Scattering(Observable):
         self._body, self._hydration = Scatterers.of(topology), entry.hydration
         self.atoms = self._body.atoms
         self.spans = np.tile([0, len(topology.sequence) - 1], (len(self.q), 1))
-        self.own_error = 0.005 * np.hypot(self.measured, self.errors)
+        self.own_error = 0.003 * np.hypot(self.measured, self.errors)  # as against FoXS
         self.free = _scale_and_background(len(self.q))
         # However finely it is measured, a curve holds only so many Shannon channels.
         longest = len(topology.sequence) if entry.model_error == "published" else _LONGEST * expected_rg(topology)

@@ -44,6 +44,19 @@ class Scorer:
         rg, distances, contacts, *moments = map(np.concatenate, zip(*parts, strict=True))
         return Measured(conformers.tokens, rg, distances, contacts, moments)
 
+    def thin(self, factor: int, seed: int, *chunks: Measured) -> Measured:
+        """One conformer at random from each `factor` of nearly the same Rg, in the order in which they came.
+
+        All are as likely to stay, so averages keep their expectation and lose most of the noise that size causes.
+        """
+        *arrays, moments = zip(*chunks, strict=True)
+        strata = np.argsort(np.concatenate(arrays[1]), kind="stable").reshape(-1, factor)
+        kept = np.sort(np.random.default_rng(seed).permuted(strata, axis=1)[:, 0])
+        tokens, rg, distances, contacts, *own = (
+            np.concatenate(each)[kept] for each in (*arrays, *zip(*moments, strict=True))
+        )
+        return Measured(tokens, rg, distances, contacts, own)
+
     def assess(self, target: Target, *chunks: Measured) -> Batch:
         """Judge the `chunks`, which together make a whole number of ensembles."""
         tokens, rg, distances, contacts = map(np.concatenate, zip(*(chunk[:4] for chunk in chunks), strict=True))
