@@ -53,7 +53,7 @@ class Actor:
     answers: bool = False  # whether it has started, and is not in doubt
     is_busy: bool = False
     is_new: bool = True  # whether it may still have to compile its kernels
-    requested: float = field(default_factory=monotonic)
+    asked: float = field(default_factory=monotonic)  # when it was last asked to answer
 
     @classmethod
     def request(cls, role: Role, cpus: float = 0, gpus: float = 0, node: str | None = None) -> "Actor":

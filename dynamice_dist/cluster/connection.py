@@ -11,6 +11,8 @@ from ray._private import services
 from dynamice_dist.cluster.embedded import embedded_ray, usable_cores
 from dynamice_dist.errors import DynamiceError
 
+_OVERBOOKED = 8  # Ray starts a process for each CPU that it is told of
+
 
 def _started_here() -> str | None:
     """The address that `ray start` left on this machine, as under `ray submit`, if that Ray still runs."""
@@ -31,7 +33,8 @@ def connected(address: str | None = None, cpus: int | None = None) -> Iterator[i
         return
     address = address or os.environ.get("RAY_ADDRESS") or _started_here()
     if address in (None, "local"):
-        with embedded_ray(cpus := cpus or usable_cores()):
+        cores = usable_cores()
+        with embedded_ray(cpus := min(cpus or cores, max(cores, _OVERBOOKED))):
             yield cpus
         return
     try:

@@ -91,7 +91,7 @@ class Dispatcher:
         actor.handle.load.remote()
 
     def _ask(self, actor: Actor) -> None:
-        actor.answers = False
+        actor.answers, actor.asked = False, monotonic()
         self._when(actor.handle.node.remote(), self._answered, actor)
 
     def _answered(self, actor: Actor, answer: Future) -> None:

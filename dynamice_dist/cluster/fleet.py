@@ -19,7 +19,7 @@ SAMPLERS_PER_PROTEIN = 32  # more would wait for its learner
 SAMPLERS_PER_SCORER = 4
 GPU_SHARE = 0.25
 _BEYOND = 64  # how many more samplers than CPUs are asked for at a time
-_GPU_SECONDS = 60  # after which a learner's GPU is taken to be gone
+_ANSWER_SECONDS = 120  # for an actor that is known to have room
 
 
 def active_proteins(samplers: int) -> int:
@@ -54,8 +54,13 @@ class Fleet:
             self._add("sampler", cpus=self._cpus)
         nodes = Counter(actor.node for actor in self.actors["sampler"] if actor.node)
         self.samplers = nodes.total()
-        for actor in [actor for actor in self if actor.role != "sampler" and not actor.has_gpu]:
-            if actor.node not in nodes and not actor.is_busy:  # it would keep the node from being released
+        for actor in [actor for actor in self if not actor.is_busy]:
+            is_silent = (
+                not actor.answers and (actor.node or actor.has_gpu) and monotonic() > actor.asked + _ANSWER_SECONDS
+            )
+            # Without samplers beside it, it would keep its node from being released.
+            is_astray = "GPU" not in cluster if actor.has_gpu else actor.node and actor.node not in nodes
+            if is_silent or is_astray:
                 self.remove(actor)
         if "scorer" in roles:
             scorers = Counter(actor.node for actor in self.actors["scorer"])
@@ -68,8 +73,6 @@ class Fleet:
     def _resize_learners(self, wanted: int, nodes: Counter[str], has_gpus: bool) -> None:
         learners = self.actors["learner"]
         self._trim(learners, wanted)
-        for actor in [actor for actor in learners if not actor.node and monotonic() > actor.requested + _GPU_SECONDS]:
-            self.remove(actor)
         if has_gpus and len(learners) < wanted:
             room = int(ray.available_resources().get("GPU", 0) / GPU_SHARE) - sum(not a.node for a in learners)
             for _ in range(min(room, wanted - len(learners))):

@@ -66,7 +66,7 @@ def each_on_ray(
 ) -> Generator[tuple[Job, Product | Exception]]:
     queue, active = deque(jobs), dict[Future, Job]()
     with connected(address, samplers) as fixed_size, ThreadPoolExecutor(len(jobs)) as threads:
-        dispatcher = Dispatcher(len(jobs), samplers or fixed_size or math.inf)
+        dispatcher = Dispatcher(len(jobs), fixed_size or samplers or math.inf)
         try:
             while queue or active:
                 dispatcher.proteins = len(queue) + len(active)

@@ -1,6 +1,7 @@
 """The prior's part of the field: sticky residues and screened charges."""
 
 import json
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,9 +61,14 @@ def cohesion_field(
     return Field(beads, constants, np.zeros((0, 2), np.uint32), np.zeros(length + 1, int), np.zeros((4, 0), np.float32))
 
 
+@lru_cache
+def _unit_field(length: int) -> Field:
+    return cohesion_field(Topology("G" * length), cohesion=Cohesion(np.full(len(LETTERS), -1.0), 0.0))
+
+
 def count_contacts(alphas: np.ndarray) -> np.ndarray:
     """The energy in kT that a unit less of every stickiness adds, for CA atoms (conformers, residues, 3) in Å."""
     length = alphas.shape[1]
-    field = cohesion_field(Topology("G" * length), cohesion=Cohesion(np.full(len(LETTERS), -1.0), 0.0))
+    field = _unit_field(length)
     filled = alphas[:, np.minimum(np.arange(field.beads.shape[1]), length - 1)]
     return cohesion_energies(field, np.ascontiguousarray(filled.swapaxes(1, 2), np.float32))

@@ -22,13 +22,20 @@ def is_held(path: Path) -> bool:
         return False
 
 
+def queue_path(out: Path, token: str) -> Path:
+    return out / f"{_QUEUE}{Path(token).name}"
+
+
 @contextmanager
 def queue_lock(out: Path) -> Iterator[str]:
-    """The name of a lock in `out` that all of a command's waiting runs point to; a lock each would use up its files."""
+    """The token of a lock in `out` that all of a command's waiting runs name. A lock each would use up its files."""
     out.mkdir(parents=True, exist_ok=True)
-    path = out / f"{_QUEUE}{secrets.token_hex(8)}"
+    for path in out.glob(f"{_QUEUE}*"):
+        if not is_held(path):  # left by a command that was killed
+            path.unlink(missing_ok=True)
+    path = queue_path(out, token := secrets.token_hex(8))
     try:
         with filelock.FileLock(path):
-            yield path.name
+            yield token
     finally:
         path.unlink(missing_ok=True)

@@ -6,6 +6,7 @@ iteration is whole exactly when that exists.
 
 import json
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
@@ -31,7 +32,7 @@ from dynamice_dist.scoring.diversity import Drift
 from dynamice_dist.scoring.xeisd import Agreement
 from dynamice_dist.store.checkpoints import read_checkpoint, write_checkpoint
 from dynamice_dist.store.inputs import CONFIG, difference, write_inputs
-from dynamice_dist.store.locks import is_held
+from dynamice_dist.store.locks import is_held, queue_path
 
 RUN_FORMAT = 1
 _LOCK, _QUEUED = ".lock", ".queued"
@@ -127,7 +128,7 @@ class RunFolder:
     def _live_state(self) -> str | None:
         """Whether some process is running this fit now, or has it in its queue."""
         with suppress(FileNotFoundError):  # it goes once the run's own lock is held, so it is read first
-            if is_held(self.path.parent / (self.path / _QUEUED).read_text()):
+            if is_held(queue_path(self.path.absolute().parent, (self.path / _QUEUED).read_text())):
                 return "queued"
         return "running" if is_held(self.path / _LOCK) else None
 
@@ -139,8 +140,11 @@ class RunFolder:
         return Status(self.path, state, len(history), history[best_iteration(history)] if history else None, error)
 
     def check_free(self) -> None:
-        if self._live_state():
-            raise InputError(f"{self.path}: a live run is using this folder")
+        for _ in range(2):  # a glance by `status` holds a lock for an instant
+            if not self._live_state():
+                return
+            time.sleep(0.01)
+        raise InputError(f"{self.path}: a live run is using this folder")
 
     def check(self, protein: Protein) -> None:
         """Refuse a folder that `protein` could not start or resume in. This changes nothing."""
@@ -170,7 +174,7 @@ class RunFolder:
             yield
 
     def prepare(self, protein: Protein, queue: str | None = None) -> None:
-        """Make the held folder a run of `protein`, if it is new. `queue` names the lock of the command that has it."""
+        """Make the held folder a run of `protein`, if it is new. `queue` is the token of the command that has it."""
         self.check(protein)
         self._failure.unlink(missing_ok=True)
         if not self.config_path.exists():
