@@ -108,10 +108,20 @@ def drk_details(study: Study) -> str:
 
 
 def asyn_details(study: Study) -> str:
-    parts = np.array_split(np.loadtxt(study.document["data"][study.labels.index("saxs")]["file"]), 50)
-    np.savetxt(study.work / "bins.dat", [(*p[:, :2].mean(axis=0), np.linalg.norm(p[:, 2]) / len(p)) for p in parts])
-    _, binned = study.judge(fit(study.by_default()), {"type": "saxs", "file": "bins.dat"})
-    return f"On 50 equal bins of the curve, χ² per point is {binned.chi2:.2f}."
+    result, item = fit(study.by_default()), study.document["data"][study.labels.index("saxs")]
+    q, measured, errors = np.loadtxt(item["file"]).T
+    curve, _ = study.judge(result, item)
+    (residuals,), *_ = curve.compare(curve.moments(result.ensemble.coordinates).mean(axis=0)[None], slice(None))
+    bins = np.array_split(np.arange(len(q)), 50)
+    sigmas = np.array([np.linalg.norm(errors[rows]) / len(rows) for rows in bins])
+    alike = np.mean((np.array([residuals[rows].mean() for rows in bins]) / sigmas) ** 2)
+    np.savetxt(study.work / "bins.dat", np.c_[[(q[rows].mean(), measured[rows].mean()) for rows in bins], sigmas])
+    _, at_centres = study.judge(result, {"type": "saxs", "file": "bins.dat"})
+    return (
+        f"On 50 equal bins, χ² per point is {alike:.2f} with both curves averaged over each bin. With the calculated\n"
+        f"one taken at the bins' centres it is {at_centres.chi2:.2f}, since at low q the curve bends within a bin by "
+        "about that bin's error."
+    )
 
 
 def paaa2_details(study: Study) -> str:

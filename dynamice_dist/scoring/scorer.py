@@ -32,6 +32,21 @@ def _measure(target: Target, xyz: np.ndarray) -> list[np.ndarray]:
     return [radius_of_gyration(xyz, target.masses), distances, contacts, *(o.moments(xyz) for o in target.observables)]
 
 
+def _add_steps(steps: np.ndarray, spans: np.ndarray, amounts: np.ndarray) -> None:
+    """Add each datum's `amounts` over its span, to the differences along the chain (2, residues + 1, n).
+
+    The first of the two is for classes, and the second for torsions.
+    """
+    for (first, last), amount in zip(spans, amounts, strict=True):
+        steps[[0, 1], [max(0, first - _CLASS_LASTS), first]] += amount
+        steps[:, last + 1] -= amount
+
+
+def _by_slot(steps: np.ndarray) -> np.ndarray:
+    """The sums of such `steps` for class, φ and ψ, (3, n, residues)."""
+    return np.ascontiguousarray(np.cumsum(steps[[0, 1, 1], :-1], axis=1).swapaxes(1, 2), np.float32)
+
+
 class Scorer:
     """Back-calculates and scores. It keeps nothing, so any scorer can do any piece of work."""
 
@@ -61,10 +76,8 @@ class Scorer:
         """Judge the `chunks`, which together make a whole number of ensembles."""
         tokens, rg, distances, contacts = map(np.concatenate, zip(*(chunk[:4] for chunk in chunks), strict=True))
         bulk = np.column_stack([rg**2, contacts, (1 / (1 + (distances[..., None] / target.radii) ** 6)).sum(axis=1)])
-        steps, by_size = (
-            np.zeros((2, tokens.shape[1] + 1, len(tokens) + 1)),
-            np.zeros((bulk.shape[1] + 1, bulk.shape[1])),
-        )
+        credit, curvature = np.zeros((2, tokens.shape[1] + 1, len(tokens))), np.zeros((2, tokens.shape[1] + 1, 1))
+        by_size = np.zeros((bulk.shape[1] + 1, bulk.shape[1]))
         values, predicted, agreements, held_out, xeisd, loss = [], [], [], [], 0.0, 0.0
         for k, (observable, fitted) in enumerate(zip(target.observables, target.fitted, strict=True)):
             moments = np.concatenate([chunk.moments[k] for chunk in chunks])
@@ -80,27 +93,10 @@ class Scorer:
                 xeisd += float(xeisd_terms(observable, mean)[:, fitted].sum(axis=-1).mean())
                 loss += float(loss_terms(observable, predicted[-1])[:, fitted].sum(axis=-1).mean())
             if (rows := target.credited[k]).any():
-                cost, curvature = costs(observable, moments)
-                amounts = np.vstack(
-                    [target.ensemble_size * cost, curvature / np.sqrt(1 + np.ptp(observable.spans, axis=1))]
-                )
-                for (first, last), amount in zip(observable.spans[rows], amounts.T[rows], strict=True):
-                    steps[[0, 1], [max(0, first - _CLASS_LASTS), first]] += amount
-                    steps[:, last + 1] -= amount
-        summed = np.cumsum(steps[[0, 1, 1], :-1], axis=1).swapaxes(1, 2).astype(np.float32)
-        portrait = Portrait.of(tokens, distances, rg)
+                (cost, bend), spans = costs(observable, moments), observable.spans
+                _add_steps(credit, spans[rows], target.ensemble_size * cost.T[rows])
+                _add_steps(curvature, spans[rows], (bend / np.sqrt(1 + np.ptp(spans, axis=1)))[rows])
         return Batch(
-            tokens,
-            rg,
-            values,
-            predicted,
-            agreements,
-            held_out,
-            portrait,
-            xeisd,
-            loss,
-            summed[:, :-1],
-            summed[:, -1],
-            np.cov(bulk.T),
-            by_size,
-        )
+            tokens, rg, values, predicted, agreements, held_out, Portrait.of(tokens, distances, rg), xeisd, loss,
+            _by_slot(credit), _by_slot(curvature)[:, 0], np.cov(bulk.T), by_size,
+        )  # fmt: skip
