@@ -30,16 +30,17 @@ from dynamice_dist.protein import Protein
 from dynamice_dist.workers import Role, Workers
 
 IN_ONE_PROCESS = "import sys, dynamice_dist as d; d.run(sys.argv[1], sys.argv[2], workers=d.LocalWorkers())"
-WARM, TIMED = 4, 16  # iterations
+WARM = 4  # iterations that are not timed
+SILENT: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 ROLES = ["Sampler", "Scorer", "Learner"]
 
 
 def watch(command: list[Any], out: Path, pattern: str) -> pd.DataFrame:
     """Run a command. A row each half second has the CPU seconds by role, MB, and how many files match `pattern`."""
-    process = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = psutil.Popen(list(map(str, command)), **SILENT)
     start, rows, seconds = time.perf_counter(), [], {}
     while process.poll() is None:
-        with contextlib.suppress(psutil.Error):
+        with contextlib.suppress(psutil.Error, OSError):
             family = [process, *process.children(recursive=True)]
             for each in family:
                 role = re.match(f"ray::({'|'.join(ROLES)})", each.name())
@@ -50,6 +51,9 @@ def watch(command: list[Any], out: Path, pattern: str) -> pd.DataFrame:
             row = Counter[str]()
             for role, used in seconds.values():
                 row[role] += used
+            for thread in process.threads():  # Ray names its own threads, and Python's keep the process's name
+                if Path(f"/proc/{process.pid}/task/{thread.id}/comm").read_text().strip() == process.name():
+                    row["driver's Python"] += thread.user_time + thread.system_time
             memory = [each.memory_info().rss / 1e6 for each in family]
             facts = {"wall": time.perf_counter() - start, "files": len(list(out.glob(pattern)))}
             rows.append({**row, **facts, "driver MB": memory[0], "MB": sum(memory)})
@@ -80,21 +84,25 @@ def scaling(data: Path, scratch: Path) -> None:
 
 
 def iteration_seconds(out: Path) -> float:
-    first, last = (out / f"drksh3/checkpoints/{k:05d}.safetensors" for k in (WARM, WARM + TIMED))
-    return (last.stat().st_mtime - first.stat().st_mtime) / TIMED
+    times = [path.stat().st_mtime for path in sorted(out.glob("*/checkpoints/0*"))[WARM:-2]]
+    return np.polyfit(np.arange(len(times)), times, 1)[0]
 
 
 def overhead(data: Path, scratch: Path) -> None:
-    pinned = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
-    for size in 100, 1000:
-        config, times = drk_config(data, scratch, ensemble_size=size, max_iterations=WARM + TIMED + 3), []
-        for k, command in enumerate(
-            [[sys.executable, "-c", IN_ONE_PROCESS, config], [*DYNAMICE, "run", config, "--out"]]
-        ):
-            subprocess.run([*pinned, *command, out := scratch / f"{size}-{k}"], check=True, capture_output=True)
-            times.append(iteration_seconds(out))
-        alone, on_ray = times
-        print(f"size {size}, s per iteration on one core: {alone:.3f} alone, {on_ray:.3f} on Ray")
+    """The two run at once on a core each, and then swap cores, since a machine's speed drifts."""
+    cores = sorted(os.sched_getaffinity(0))[:2]
+    for size, count in (100, 36), (1000, 18):
+        config, times = drk_config(data, scratch, ensemble_size=size, max_iterations=count), []
+        commands = [sys.executable, "-c", IN_ONE_PROCESS, config], [*DYNAMICE, "run", config, "--out"]
+        for order in cores, cores[::-1]:
+            outs = [scratch / f"{size}-{k}-{core}" for k, core in enumerate(order)]
+            for process in [
+                subprocess.Popen(["taskset", "-c", str(core), *command, out], **SILENT)
+                for core, command, out in zip(order, commands, outs, strict=True)
+            ]:
+                process.wait()
+            times.append([iteration_seconds(out) for out in outs])
+        print(f"size {size}, s per iteration on one core, alone and on Ray: {np.round(times, 3).tolist()}")
 
 
 class Weighing(LocalWorkers):
@@ -111,11 +119,19 @@ class Weighing(LocalWorkers):
 
 
 def costs(data: Path, scratch: Path) -> None:
-    # Four samplers for one protein cut a batch into as many draws as a large campaign does.
-    config, out = drk_config(data, scratch, ensemble_size=1000, max_iterations=WARM + TIMED + 3), scratch / "out"
-    series = watch([*DYNAMICE, "run", config, "--out", out, "--workers", 4], out, "*/checkpoints/0*")
-    first, last = (series[series["files"] > count].iloc[0] for count in (WARM, WARM + TIMED))
-    print("CPU µs per conformer:", ((last - first)[[*ROLES, "driver", "Ray"]] * 1000 / TIMED).round().to_dict())
+    # With few moves the samplers are ten times as quick, so the driver's idle time hardly counts.
+    for moves, count in (6, 12), (0.1, 50):
+        config, out = (
+            drk_config(data, scratch, ensemble_size=1000, moves=moves, max_iterations=count + 8),
+            scratch / str(moves),
+        )
+        series = watch([*DYNAMICE, "run", config, "--out", out, "--workers", 2], out, "*/checkpoints/0*")
+        inside = series[(series["files"] > WARM) & (series["files"] < series["files"].max() - 3)]
+        slopes = {
+            part: np.polyfit(inside["files"], inside[part], 1)[0]
+            for part in [*ROLES, "driver", "driver's Python", "Ray"]
+        }
+        print(f"moves: {moves}, CPU µs per conformer:", {part: round(1000 * each) for part, each in slopes.items()})
     run(
         drk_config(data, scratch, ensemble_size=1000, max_iterations=2),
         scratch / "b",

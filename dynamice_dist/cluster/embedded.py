@@ -22,6 +22,8 @@ from ray._private import ray_constants
 from ray._private.utils import get_num_cpus
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
+# Nothing reads these without a dashboard or an autoscaler, and they cost some percent of a core.
+_UNWATCHED = {"enable_metrics_collection": False, "task_events_report_interval_ms": 0, "enable_timeline": False}
 _JANITOR = """
 import contextlib, os, shutil, sys, time
 sys.stdin.read()  # ends when the caller does
@@ -110,7 +112,7 @@ def embedded_ray(cpus: int) -> Iterator[None]:
                 os.environ.pop("RAY_ADDRESS", None)
                 ray.init(
                     address="local", num_cpus=cpus, include_dashboard=False, log_to_driver=False,
-                    logging_level=logging.ERROR, _temp_dir=home,
+                    logging_level=logging.ERROR, _temp_dir=home, _system_config=_UNWATCHED,
                 )  # fmt: skip
             with _tidied_if_killed(home):
                 yield

@@ -15,7 +15,7 @@ from dynamice_dist.cluster.dispatch import TICK, Dispatcher
 from dynamice_dist.cluster.fleet import active_proteins
 from dynamice_dist.workers import Job, Product, Role, Workers
 
-_DRAWS_PER_SAMPLER = 3
+_SPARE_DRAWS = 64  # beyond one per sampler; they even out the load, and each costs the driver time
 _LOSSES = 100  # each takes a node
 
 
@@ -28,8 +28,9 @@ class RayWorkers:
 
     @property
     def width(self) -> int:
-        samplers = max(2, self._dispatcher.fleet.samplers)
-        return math.ceil(_DRAWS_PER_SAMPLER * samplers / min(self._dispatcher.proteins, active_proteins(samplers)))
+        samplers = max(1, self._dispatcher.fleet.samplers)
+        draws = samplers + min(2 * samplers, _SPARE_DRAWS)
+        return math.ceil(draws / min(self._dispatcher.proteins, active_proteins(samplers)))
 
     def share(self, value: Any) -> ray.ObjectRef:
         return ray.put(value)
