@@ -96,7 +96,8 @@ class Shifts(Observable):
             self.free = Freedoms(offsets[:, :0], offsets)
 
         self._residues, self._place = np.unique(residues, return_inverse=True)
-        self.weight = len(self._residues) / len(residues)  # a residue's shifts share their torsions and model errors
+        if entry.model_error != "published":  # a residue's shifts share their torsions and the model's errors
+            self.weight = len(self._residues) / len(residues)
         self._types, self._contexts = residue_types(topology.sequence), contexts[self._residues]
         self._baseline = (self._model.baseline(self._contexts) + ends[self._residues])[self._place, self.nuclei]
         corners = torsion_atoms(topology)[:, 1:5]
