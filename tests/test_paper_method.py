@@ -22,6 +22,7 @@ from dynamice_dist.protein import Protein
 from dynamice_dist.sampling.sampler import Sampler
 from dynamice_dist.scoring.scorer import Scorer
 from tests.test_fitting import contents, fit
+from tests.test_learner import needs_gpu
 from tests.test_scoring import MIXED, SEQUENCE
 
 FAR_OFF = [
@@ -160,7 +161,7 @@ def test_by_default_it_trains_the_papers_network_on_a_loop_and_extended_pool(con
         )
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@needs_gpu
 def test_a_gpu_takes_the_cpus_step(configure):
     protein = Protein(configure(SEQUENCE, FAR_OFF, method="paper", model=str(SHIPPED_PRIOR), ensemble_size=50))
     state, measured = (

@@ -1,6 +1,5 @@
 """Handing calls to idle actors, and again to others when those die or hang. One thread does all of it."""
 
-import math
 import threading
 import weakref
 from collections import defaultdict, deque
@@ -44,7 +43,7 @@ class Dispatcher:
         halted: Why no more work will be done, once that is so.
     """
 
-    def __init__(self, proteins: int, limit: float = math.inf) -> None:
+    def __init__(self, proteins: int, limit: float) -> None:
         self.proteins, self.fleet = proteins, Fleet(limit, self._greet)
         self.halted: Future[Exception] = Future()
         self._events: SimpleQueue[Callable[[], None]] = SimpleQueue()

@@ -28,10 +28,8 @@ def columns(labels: Sequence[str], batch: Batch, rows: slice) -> dict[str, np.nd
 
 
 def record(topology: Topology, labels: Sequence[str], size: int, iteration: int, batch: Batch) -> Record:
-    table, file = (
-        to_table(topology, batch.tokens[:size], extra=columns(labels, batch, slice(size))),
-        pa.BufferOutputStream(),
-    )
+    table = to_table(topology, batch.tokens[:size], extra=columns(labels, batch, slice(size)))
+    file = pa.BufferOutputStream()
     write_tables(file, [table.add_column(0, "iteration", [np.full(size, iteration)])])
     by_label = zip(labels, batch.agreements, strict=True)
     figures = {

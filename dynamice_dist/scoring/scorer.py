@@ -1,5 +1,6 @@
 """The scorer: conformers in; observables, X-EISD terms and each conformer's cost out."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,12 @@ class Measured(NamedTuple):
     distances: np.ndarray  # (conformers, pairs) Å between the target's anchors
     contacts: np.ndarray  # (conformers,) the energy per unit of solvation, where data need it
     moments: list[np.ndarray]  # per observable, (conformers, data, k)
+
+
+def _joined(chunks: Sequence[Measured]) -> Measured:
+    *arrays, moments = zip(*chunks, strict=True)
+    tokens, rg, distances, contacts = map(np.concatenate, arrays)
+    return Measured(tokens, rg, distances, contacts, [np.concatenate(each) for each in zip(*moments, strict=True)])
 
 
 def _measure(target: Target, xyz: np.ndarray) -> list[np.ndarray]:
@@ -64,23 +71,20 @@ class Scorer:
 
         All are as likely to stay, so averages keep their expectation and lose most of the noise that size causes.
         """
-        *arrays, moments = zip(*chunks, strict=True)
-        strata = np.argsort(np.concatenate(arrays[1]), kind="stable").reshape(-1, factor)
+        tokens, rg, distances, contacts, moments = _joined(chunks)
+        strata = np.argsort(rg, kind="stable").reshape(-1, factor)
         kept = np.sort(np.random.default_rng(seed).permuted(strata, axis=1)[:, 0])
-        tokens, rg, distances, contacts, *own = (
-            np.concatenate(each)[kept] for each in (*arrays, *zip(*moments, strict=True))
-        )
-        return Measured(tokens, rg, distances, contacts, own)
+        return Measured(tokens[kept], rg[kept], distances[kept], contacts[kept], [each[kept] for each in moments])
 
     def assess(self, target: Target, *chunks: Measured) -> Batch:
         """Judge the `chunks`, which together make a whole number of ensembles."""
-        tokens, rg, distances, contacts = map(np.concatenate, zip(*(chunk[:4] for chunk in chunks), strict=True))
+        tokens, rg, distances, contacts, all_moments = _joined(chunks)
         bulk = np.column_stack([rg**2, contacts, (1 / (1 + (distances[..., None] / target.radii) ** 6)).sum(axis=1)])
         credit, curvature = np.zeros((2, tokens.shape[1] + 1, len(tokens))), np.zeros((2, tokens.shape[1] + 1, 1))
         by_size = np.zeros((bulk.shape[1] + 1, bulk.shape[1]))
         values, predicted, agreements, held_out, xeisd, loss = [], [], [], [], 0.0, 0.0
         for k, (observable, fitted) in enumerate(zip(target.observables, target.fitted, strict=True)):
-            moments = np.concatenate([chunk.moments[k] for chunk in chunks])
+            moments = all_moments[k]
             if (rows := target.sizing[k]).any():
                 by_size += bulk_slopes(observable, moments, bulk, rows)
             moments = moments.reshape(-1, target.ensemble_size, *moments.shape[1:])
